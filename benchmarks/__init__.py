@@ -1,0 +1,1 @@
+"""geoprep timed beside its peers. Run with `python -m benchmarks`."""

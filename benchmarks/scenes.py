@@ -1,0 +1,72 @@
+"""Generated inputs, made once in the work folder."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geoprep.synthetic.noise import field
+
+SURVEY_SHAPE = (5161, 14044)
+WEST, NORTH, CELL = 560_000.0, 5_240_000.0, 2.0
+
+
+def seabed(shape: tuple[int, int], seed: int = 0) -> np.ndarray:
+    random = np.random.default_rng(seed)
+    return -60 + 15 * field(random, shape, 900, 3) + 0.3 * field(random, shape, 12, 2)
+
+
+def bathymetry(work: Path, name: str, shape: tuple[int, int], **layout: Any) -> Path:
+    """A DEFLATE GeoTIFF with some holes. Large ones repeat one strip."""
+    import rasterio
+
+    path = work / f"{name}.tif"
+    if path.exists():
+        return path
+    nodata = np.finfo(np.float32).min
+    strip = seabed((min(shape[0], 2048), shape[1]))
+    strip[field(np.random.default_rng(1), strip.shape, 300) > 2.2] = nodata
+    transform = rasterio.Affine(CELL, 0, WEST, 0, -CELL, NORTH)
+    layout = {
+        "tiled": True,
+        "compress": "deflate",
+        "zlevel": 1,
+        "bigtiff": "if_safer",
+        "num_threads": "all_cpus",
+    } | layout
+    with rasterio.open(
+        path, "w", "GTiff", *shape[::-1], 1, "EPSG:32755", transform, "float32", nodata, **layout
+    ) as file:
+        for top in range(0, shape[0], len(strip)):
+            rows = strip[: shape[0] - top]
+            file.write(rows, 1, window=((top, top + len(rows)), (0, shape[1])))
+    return path
+
+
+def points(work: Path, shape: tuple[int, int], count: int) -> Path:
+    path = work / f"points-{shape[0]}-{count}.csv"
+    if not path.exists():
+        cells = np.random.default_rng(count).uniform(20, np.array(shape[::-1]) - 20, (count, 2))
+        np.savetxt(path, (WEST, NORTH) + cells * (CELL, -CELL), "%.3f", ",", header="x,y", comments="")
+    return path
+
+
+def patch_store(work: Path, count: int) -> Path:
+    """Unlabelled 32 x 32 patches, written without GDAL so that it works on any training machine."""
+    from geoprep.store.schema import TEXT, Dropped, Header
+    from geoprep.store.writer import StoreWriter
+    from geoprep.tasks import Workers
+
+    path = work / f"patches-{count}.zarr"
+    if not path.exists():
+        path.mkdir()
+        row, column = np.random.default_rng(0).integers(2000, size=(2, count))
+        windows = np.lib.stride_tricks.sliding_window_view(seabed((2032, 2032)), (32, 32))
+        columns = {"id": np.arange(count).astype(TEXT), "x": CELL * column, "y": -CELL * row}
+        columns |= {"label": np.full(count, -1, np.int16), "group": np.full(count, "", TEXT)}
+        with Workers() as workers:
+            writer = StoreWriter(path, count, workers)
+            writer.append({"patch_32": windows[row, column][:, None]})
+            header = Header("patches", None, (CELL, CELL), (CELL, CELL), footprint=32, bands=["depth"], synthetic=True)
+            writer.finish(header, columns, Dropped.named())
+    return path

@@ -1,0 +1,3 @@
+from geoprep_cli.app import main
+
+main()

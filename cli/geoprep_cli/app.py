@@ -1,0 +1,70 @@
+"""The entry point: the list of commands, and how failures are shown."""
+
+import errno
+import importlib
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import geoprep
+from geoprep.errors import GeoprepError
+
+_COMMANDS = ("demo", "info", "patches", "split", "export", "report", "zoo", "train", "evaluate", "embed")
+_MODEL_PACKAGES = ("torch", "lightning", "timm", "sklearn", "safetensors", "pydantic", "yaml", "threadpoolctl")
+_SEVERAL_NUMBERS = ("--size", "--scale")
+
+app = typer.Typer(
+    help="From survey rasters and photos to a trained model and a map you can trust.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _name in _COMMANDS:
+    app.command()(getattr(importlib.import_module(f"geoprep_cli.commands.{_name}"), _name))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(geoprep.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def _repeated(arguments: list[str]) -> list[str]:
+    """Read `--size 16 32` as `--size 16 --size 32`, and `--set a=1 b=2` likewise."""
+    expanded: list[str] = []
+    for word in arguments:
+        option = expanded[-2] if len(expanded) > 1 else ""
+        if (option in _SEVERAL_NUMBERS and word.isdigit()) or (option == "--set" and "=" in word and word[0] != "-"):
+            expanded.append(option)
+        expanded.append(word)
+    return expanded
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("geoprep")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(_repeated(sys.argv[1:] if arguments is None else arguments), prog_name="geoprep")
+    except GeoprepError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        remedy = " Free some space, or write to another disk." if error.errno == errno.ENOSPC else ""
+        sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.{remedy}")
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _MODEL_PACKAGES:
+            raise
+        sys.exit(
+            f'Error: this command needs {error.name}. Install geoprep[models]; in a clone: pip install ".[models]"'
+        )

@@ -1,0 +1,1 @@
+"""One module a command. Libraries load only when a command runs."""

@@ -1,0 +1,12 @@
+from typing import Annotated
+
+from typer import Argument
+
+import geoprep
+from geoprep_cli import options
+from geoprep_cli.printing import show
+
+
+def info(path: Annotated[str, Argument()], json: options.Json = False) -> None:
+    """Describe a raster, a table, a store or a run."""
+    show("info", geoprep.info(**options.given(locals())), json)

@@ -1,0 +1,35 @@
+from typing import Annotated
+
+from typer import Option
+
+import geoprep
+from geoprep_cli import options
+from geoprep_cli.options import column
+from geoprep_cli.printing import show
+
+
+def patches(
+    rasters: options.Rasters,
+    out: options.Out,
+    points: Annotated[str | None, Option(metavar="TABLE", help="Positions: CSV, Excel, Parquet or a GIS file.")] = None,
+    x: Annotated[str | None, Option("--x", metavar="COL", help="Eastings or longitudes.")] = None,
+    y: Annotated[str | None, Option("--y", metavar="COL", help="Northings or latitudes.")] = None,
+    crs: Annotated[str | None, Option(help="The points' CRS, if not WGS 84 degrees or the raster's.")] = None,
+    id: Annotated[str | None, column("Unique names; by default the image name or row number.")] = None,
+    label: Annotated[list[str] | None, column("Classes; or repeat it, or use *, for cover columns.")] = None,
+    group: Annotated[str | None, column("The dive or transect.")] = None,
+    classes: options.Classes = None,
+    random: Annotated[int, Option(metavar="N", help="Add unlabelled samples at random valid places.")] = 0,
+    size: Annotated[list[int] | None, Option(metavar="N", help="Patch widths in cells.  [default: 16 32]")] = None,
+    scale: Annotated[list[int] | None, Option(metavar="K", help="Also cut with cells K times as wide.")] = None,
+    min_valid: Annotated[float, Option(help="The share of cells that must have data.")] = 0.5,
+    layer: options.Layers = None,
+    negate: options.Negate = None,
+    raster_crs: options.RasterCrs = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Cut patches at survey positions or random places, into a store."""
+    show("patches", geoprep.patches(**options.given(locals())), json)

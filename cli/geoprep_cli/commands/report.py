@@ -1,0 +1,18 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import geoprep
+from geoprep_cli import options
+from geoprep_cli.printing import show
+
+
+def report(
+    subjects: Annotated[list[Path], Argument(metavar="STORE|RUN...")],
+    out: options.Out,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Write one HTML page about stores and runs."""
+    show("report", geoprep.report(**options.given(locals())), json)

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from geoprep.errors import GeoprepError
+
+Rasters = Annotated[list[str], Argument(metavar="RASTER...", help="Files or folders, read as one mosaic.")]
+StorePath = Annotated[Path, Argument(metavar="STORE")]
+RunPath = Annotated[Path, Argument(metavar="RUN")]
+Out = Annotated[Path, Option("-o", "--out", help="Where to write.", show_default=False)]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Seed = Annotated[int, Option(min=0, help="Fixes everything random.")]
+Workers = Annotated[int | None, Option(help="Threads; by default one a core.")]
+Classes = Annotated[str | None, Option(metavar="MAP", help="A preset, or a CSV with source,target,name[,color].")]
+RasterCrs = Annotated[str | None, Option(metavar="CRS", help="Replaces the rasters' CRS; 'local' removes it.")]
+Negate = Annotated[list[str] | None, Option(metavar="RASTER", help="Flip the sign of this raster.")]
+Layers = Annotated[list[str] | None, Option(metavar="NAME=RASTER", help="A further band, on any grid.")]
+
+
+def column(help_text: str) -> Any:
+    return Option(metavar="COL", help=help_text)
+
+
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments for the function of the same name; those left out take its defaults."""
+    passed = {name: value for name, value in arguments.items() if value is not None and name != "json"}
+    if passed.get("layer") and isinstance(passed["layer"], list) and arguments.get("rasters"):
+        passed["layer"] = _named_rasters(passed["layer"])
+    return passed
+
+
+def _named_rasters(assignments: list[str]) -> dict[str, list[str]]:
+    layers: dict[str, list[str]] = {}
+    for assignment in assignments:
+        name, equals, path = assignment.partition("=")
+        if not equals:
+            raise GeoprepError(f"--layer {assignment} lacks a name. Write it like --layer backscatter={assignment}.")
+        layers.setdefault(name, []).append(path)
+    return layers

@@ -1,0 +1,98 @@
+"""Results on stdout, as text or as JSON."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from geoprep import scoretext
+from geoprep.errors import listing
+
+
+def show(command: str, result: Any, as_json: bool = False) -> None:
+    """Print what the function behind a command returned."""
+    if hasattr(result, "summary"):
+        result = result.summary()
+    if not isinstance(result, dict):
+        result = {"type": "file", "path": str(result)}
+    if as_json:
+        print(json.dumps(result))
+        return
+    {"store": _store, "file": _file, "split": _split, "evaluate": _scores, "run": _run, "zoo": _facts}.get(
+        command if command in ("split", "evaluate", "zoo") else result["type"], _facts
+    )(result)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  " + "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_text(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return listing(map(_text, value), 100)
+    return f"{value:.10g}" if isinstance(value, float) else "none" if value is None else str(value)
+
+
+def _facts(facts: dict[str, Any]) -> None:
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        if name == "values":
+            lines = [f"{column} = {_text(counts)}" for column, counts in value.items()]
+        else:
+            lines = [_text(band) for band in value] if name == "bands" else [_text(value)]
+        for number, line in enumerate(lines):
+            print(f"{'' if number else name:<{width}}  {line}")
+
+
+def _file(facts: dict[str, Any]) -> None:
+    print(f"Wrote {facts['path']}")
+
+
+def _store(facts: dict[str, Any]) -> None:
+    dropped = sum(facts["dropped"].values())
+    synthetic = " (synthetic)" if facts["synthetic"] else ""
+    print(
+        f"{facts['path']}{synthetic}: kept {facts['samples']:,} samples ({facts['labelled']:,} labelled), dropped {dropped:,}"
+    )
+    for note in facts["notes"]:
+        print(f"  {note}")
+    shapes = (f"{name} {' x '.join(map(str, shape[1:]))}" for name, shape in facts["arrays"].items() if len(shape) > 1)
+    print(f"  Arrays: {listing(shapes)}. Bands: {listing(facts['bands'])}.")
+    if facts["cell_metres"]:
+        print("  Cells: {:.4g} x {:.4g} m, {}".format(*facts["cell_metres"], (facts["crs"] or "no CRS")[:60]))
+    for title, counts in (("Class", facts["classes"]), ("Dropped", facts["dropped"]), ("Split", facts.get("split"))):
+        if counts:
+            print()
+            _table([title, "Count"], list(counts.items()))
+
+
+def _split(facts: dict[str, Any]) -> None:
+    blocks = f", blocks of {facts['block_size']:,.0f} m" if "block_size" in facts else ""
+    print(f"Split by {facts['by']}{blocks}")
+    parts = facts["parts"].values()
+    rows = [[name, *(part["classes"][name] for part in parts)] for name in next(iter(parts))["classes"]]
+    rows.append(["All samples", *(part["samples"] for part in parts)])
+    if "training_labels" in facts:
+        rows.append(["Labels left to train on", *facts["training_labels"]])
+    _table(["", *facts["parts"]], rows)
+
+
+def _scores(metrics: dict[str, Any]) -> None:
+    _table(*scoretext.score_table(metrics))
+    synthetic = ["The data is synthetic."] if metrics["synthetic"] else []
+    print("\n".join([scoretext.score_caption(metrics), scoretext.verdict(metrics), *metrics["notes"], *synthetic]))
+
+
+def _run(facts: dict[str, Any]) -> None:
+    print(
+        f"{facts['path']}: {facts['recipe']['name']}, {facts['steps']:,} steps in {facts['seconds']:,.0f} s on {facts['device']}"
+    )
+    metrics = facts["metrics"]
+    if metrics:
+        figures = scoretext.figures_in(metrics)
+        print("Test: " + listing(f"{scoretext.FIGURES[name]} {metrics['test'][name]:.3f}" for name in figures) + ".")
+    print(scoretext.verdict(metrics) if metrics else "The store has no labels, so nothing was scored.")

@@ -1,0 +1,10 @@
+from .describe import info as info
+from .errors import GeoprepError as GeoprepError
+from .exporting import export as export
+from .patching import patches as patches
+from .reports.page import report as report
+from .splits.splitting import split as split
+from .store.reader import Store as Store
+from .store.reader import open_store as open_store
+
+__version__: str

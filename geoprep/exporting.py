@@ -1,0 +1,53 @@
+"""`geoprep export`: a store's samples as GIS layers."""
+
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import numpy as np
+import shapely
+
+from geoprep.arguments import PathLike
+from geoprep.errors import GeoprepError
+from geoprep.outputs import staged
+from geoprep.store.reader import Store
+from geoprep.store.schema import SPLIT_CODES
+
+
+def export(store: PathLike, *, out: PathLike, overwrite: bool = False) -> Path:
+    """Write a GeoPackage with the layers `points`, `footprints` and `dropped`, or the points as GeoParquet."""
+    opened, suffix = Store(store), Path(out).suffix.lower()
+    if suffix not in (".gpkg", ".parquet"):
+        raise GeoprepError(f"A store cannot be exported to {out}. End the name with .gpkg or .parquet.")
+    points, dropped = _samples(opened), opened.dropped()
+    with staged(out, "file", overwrite, [store, opened.header.options.get("points")]) as draft:
+        if suffix == ".parquet":
+            points.to_parquet(draft)
+            return Path(out)
+        layers = {"points": points}
+        if "x" in opened and opened.header.cell_size:
+            half_x, half_y = np.array(opened.header.cell_size) * opened.header.footprint / 2
+            x, y = points["x"], points["y"]
+            layers["footprints"] = points.set_geometry(shapely.box(x - half_x, y - half_y, x + half_x, y + half_y))
+        layers["dropped"] = _located(dict(dropped), opened)
+        for name, layer in layers.items():
+            layer.to_file(draft, layer=name, driver="GPKG")
+    return Path(out)
+
+
+def _samples(store: Store) -> geopandas.GeoDataFrame:
+    legend = store.header.classes
+    columns: dict[str, Any] = {
+        name: store[name] for name in ("id", "x", "y", "label", "group", "fold") if name in store
+    }
+    columns["class"] = np.array([*legend.names, None], object)[legend.indices(columns["label"])]
+    if "split" in store:
+        columns["split"] = np.array(list(SPLIT_CODES), object)[store["split"]]  # the buffer, -1, is last
+    return _located(columns | {name: columns[name].astype(object) for name in ("id", "group")}, store)
+
+
+def _located(columns: dict[str, Any], store: Store) -> geopandas.GeoDataFrame:
+    nowhere = np.full(len(columns["id"]), np.nan)
+    x, y = (np.asarray(columns.get(axis, nowhere), float) for axis in "xy")
+    geometry = np.where(np.isfinite(x) & np.isfinite(y), shapely.points(x, y), np.array(None))
+    return geopandas.GeoDataFrame(columns, geometry=geopandas.GeoSeries(geometry, crs=store.header.crs))

@@ -1,0 +1,196 @@
+"""`geoprep patches`: raster patches at survey positions and at random places, written to a store."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geoprep.arguments import PathLike, as_list
+from geoprep.errors import GeoprepError, listing, require_range
+from geoprep.legend import UNLABELLED, Legend
+from geoprep.outputs import check_room, staged
+from geoprep.progress import progress_bar
+from geoprep.raster.crs import crs_name
+from geoprep.raster.cutting import REASONS, Cutter, Verdict
+from geoprep.raster.grid import describe_bounds
+from geoprep.raster.mosaic import Mosaic
+from geoprep.raster.provenance import raster_header
+from geoprep.raster.source import RasterLike
+from geoprep.raster.stack import open_stack
+from geoprep.store.reader import Store
+from geoprep.store.schema import TEXT, Dropped, PatchShape
+from geoprep.store.writer import StoreWriter
+from geoprep.tasks import Workers
+
+if TYPE_CHECKING:
+    from geoprep.survey.coordinates import Positions
+    from geoprep.survey.points import Points
+
+MOST_PATCH_CELLS = 4096  # size times scale
+MOST_SAMPLES = 100_000_000
+
+
+def patches(
+    rasters: "RasterLike | Sequence[RasterLike]",
+    points: Any = None,
+    *,
+    out: PathLike,
+    x: str | None = None,
+    y: str | None = None,
+    crs: Any = None,
+    id: str | None = None,
+    label: str | Sequence[str] | None = None,
+    group: str | None = None,
+    classes: PathLike | None = None,
+    random: int = 0,
+    size: int | Sequence[int] = (16, 32),
+    scale: int | Sequence[int] = (),
+    min_valid: float = 0.5,
+    layer: Mapping[str, RasterLike] | None = None,
+    negate: PathLike | Sequence[PathLike] = (),
+    raster_crs: Any = None,
+    seed: int = 0,
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> Store:
+    """Cut north-up patches centred on points and write them to a store.
+
+    Args:
+        rasters: Files, folders or DataArrays, read as one mosaic. The first sets the CRS and the cell size.
+        points: A table or (Geo)DataFrame of positions.
+        out: The store to write.
+        x: The column of eastings or longitudes, if its name is not a usual one. Likewise `y`.
+        crs: The points' CRS. Columns named longitude and latitude are WGS 84; others are in the raster's CRS.
+        id: A column of unique names. By default the image name, else the row's number from 0.
+        label: A column of classes, or several columns of cover of which the largest wins. `*` matches any text.
+        group: A column naming each sample's dive or transect.
+        classes: A class map: a preset or a CSV.
+        random: How many unlabelled samples to add at random valid places.
+        size: Patch widths in cells.
+        scale: Adds each size again with cells this many times as wide.
+        min_valid: The share of cells that must have data in each unscaled patch.
+        layer: Further rasters on any grid, by band name.
+        negate: Those of `rasters` whose sign must be flipped.
+        raster_crs: Replaces the rasters' CRS; "local" removes it.
+    """
+    shapes = _shapes(as_list(size), as_list(scale))
+    require_range("--min-valid", min_valid, 0, 1)
+    require_range("--random", random, 0, MOST_SAMPLES)
+    if points is None and not random:
+        raise GeoprepError("There is nowhere to cut patches. Give --points TABLE, --random N, or both.")
+    inputs = [*as_list(rasters), *(layer or {}).values(), points, classes]
+    with (
+        staged(out, "store", overwrite, inputs) as draft,
+        open_stack(rasters, layer, raster_crs, as_list(negate)) as stack,
+        Workers(workers) as pool,
+    ):
+        cutter, grid = Cutter(stack, shapes, min_valid), stack.base.grid
+        survey = None
+        if points is not None:
+            from geoprep.survey.points import Columns, read_points  # pandas is slow to load
+
+            survey = read_points(points, Columns(x, y, crs, id, as_list(label), group), classes)
+        count = random + (len(survey) if survey else 0)
+        check_room(draft, count * 4 * len(stack.band_names) * sum(shape.size**2 for shape in shapes))
+        columns = _candidates(cutter, survey, random, seed, pool)
+        writer = StoreWriter(draft, count, pool)
+        order, verdicts = _cut_all(cutter, columns, writer, pool)
+        if survey and not (verdicts[: len(survey)] == Verdict.KEPT).any():
+            raise _nothing_kept(survey.positions, verdicts[: len(survey)], stack.base)
+        if grid.crs is None and survey and survey.positions.crs:
+            grid = replace(grid, crs=survey.positions.crs)  # the points showed that the raster is in degrees
+        header = raster_header(
+            "patches", stack, grid, columns["y"][order], points=points, x=x, y=y, crs=crs, id=id, label=label,
+            group=group, classes=classes, random=random, size=size, scale=scale, min_valid=min_valid, layer=layer,
+            negate=negate, raster_crs=raster_crs, seed=seed,
+        )  # fmt: skip
+        header = replace(
+            header,
+            footprint=max(shape.span for shape in shapes),
+            classes=survey.labels.legend if survey else Legend(),
+            notes=[f"Positions are {survey.positions.summary}."] if survey else [],
+        )
+        lost = np.flatnonzero(verdicts)
+        dropped = Dropped(*(columns[name][lost] for name in ("id", "x", "y")), np.array(REASONS, TEXT)[verdicts[lost]])
+        writer.finish(header, {name: values[order] for name, values in columns.items()}, dropped)
+    return Store(out)
+
+
+def _shapes(sizes: list[int], scales: list[int]) -> list[PatchShape]:
+    shapes = sorted({PatchShape(int(size), int(scale)) for size in sizes for scale in (1, *scales)})
+    if not shapes:
+        raise GeoprepError("Give at least one --size.")
+    for shape in shapes:
+        require_range("--size", shape.size, 1, MOST_PATCH_CELLS)
+        require_range("--scale", shape.scale, 1, MOST_PATCH_CELLS // shape.size)
+    return shapes
+
+
+def _candidates(
+    cutter: Cutter, survey: "Points | None", random: int, seed: int, pool: Workers
+) -> dict[str, np.ndarray]:
+    """The store's columns for every survey row and then every random place."""
+    base = cutter.stack.base
+    parts = []
+    if survey:
+        x, y = survey.positions.on(base.grid, base.name)
+        parts.append((survey.ids, x, y, survey.labels.codes, survey.groups, np.arange(len(survey))))
+    if random:
+        x, y = cutter.random_places(random, seed, pool)
+        if len(x) < random:
+            raise GeoprepError(
+                f"{base.name} ({base.grid.width} x {base.grid.height} cells) has almost no place where a patch has "
+                "enough data. Use a smaller --size or a lower --min-valid."
+            )
+        prefix = "random-"
+        while survey and np.strings.startswith(survey.ids, prefix).any():
+            prefix += "-"
+        ids = np.strings.add(prefix, np.arange(random).astype(TEXT))
+        parts.append((ids, x, y, np.full(random, UNLABELLED, np.int16), np.full(random, "", TEXT), np.full(random, -1)))
+    names = ("id", "x", "y", "label", "group", "row")
+    return {name: np.concatenate(pieces) for name, pieces in zip(names, zip(*parts, strict=True), strict=True)}
+
+
+def _cut_all(
+    cutter: Cutter, columns: dict[str, np.ndarray], writer: StoreWriter, pool: Workers
+) -> tuple[np.ndarray, np.ndarray]:
+    """Write the patches. Returns the candidates kept, in the store's order, and every candidate's verdict."""
+    x, y = columns["x"], columns["y"]
+    verdicts, kept = np.empty(len(x), np.int8), []
+    with progress_bar("Cutting patches", len(x)) as advance:
+        for cut in cutter.cut(x, y, pool):
+            writer.append(cut.patches)
+            verdicts[cut.points] = cut.verdicts
+            kept.append(cut.points[cut.verdicts == Verdict.KEPT])
+            advance(len(cut.points))
+    empty = np.flatnonzero(verdicts == Verdict.NO_CENTRE)
+    verdicts[empty[~cutter.stack.base.covers(x[empty], y[empty])]] = Verdict.OUTSIDE
+    verdicts[np.isnan(x) | np.isnan(y)] = Verdict.NO_COORDINATES
+    return np.concatenate(kept), verdicts
+
+
+def _nothing_kept(positions: "Positions", verdicts: np.ndarray, raster: Mosaic) -> GeoprepError:
+    from geoprep.survey.coordinates import could_be_degrees
+
+    grid = raster.grid
+    if (verdicts > Verdict.OUTSIDE).any():
+        reasons = listing(f"{REASONS[code]}: {count:,}" for code, count in enumerate(np.bincount(verdicts)) if count)
+        return GeoprepError(
+            f"No row of {positions.table} gives a patch on {raster.name} ({grid.width} x {grid.height} cells; "
+            f"{reasons}). Use a smaller --size or a lower --min-valid, or check the positions."
+        )
+    extent = f"{describe_bounds(grid.bounds)}, {crs_name(grid.crs)}"
+    if positions.crs and grid.crs and not positions.crs.equals(grid.crs):
+        seen = grid.bounds_in(positions.crs)
+        extent += f"; that is {describe_bounds(seen)}" if all(map(math.isfinite, seen)) else ""
+    remedy = "Check that the files belong together, and --crs."
+    if raster.covers(*positions.swapped().on(grid, raster.name)).any():
+        remedy = "They would fit with x and y swapped; exchange the two columns."
+    elif positions.crs is None and could_be_degrees(positions.bounds) and not grid.geographic:
+        remedy = "They look like degrees; if so, give --crs EPSG:4326."
+    return GeoprepError(
+        f"All points of {positions.table} are outside the raster. The points ({positions.summary}) span "
+        f"{describe_bounds(positions.bounds)}. {raster.name} spans {extent}. {remedy}"
+    )

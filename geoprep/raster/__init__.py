@@ -1,0 +1,1 @@
+"""Grids, sources, mosaics and the sampling core."""

@@ -1,0 +1,49 @@
+"""A mosaic seen on another grid, computed in fixed blocks so that a cell's value never depends on who asks."""
+
+import math
+
+import numpy as np
+
+from geoprep.raster.crs import Reprojection
+from geoprep.raster.grid import Grid, Window
+from geoprep.raster.mosaic import Method, Mosaic
+from geoprep.raster.pages import pages_under, paste
+
+
+def coarsening(source: Grid, target: Grid) -> float:
+    """How many source cells one target cell spans along a side, near the middle."""
+    for first, second, power in ((target, source, 1), (source, target, -1)):
+        column, row = first.width / 2 + np.array([0, 1, 0]), first.height / 2 + np.array([0, 0, 1])
+        x, y = Reprojection(first.crs, second.crs)(*first.to_world(column, row))
+        u, v = second.to_cells(second.wrapped(x), y)
+        with np.errstate(invalid="ignore"):
+            area = abs((u[1] - u[0]) * (v[2] - v[0]) - (u[2] - u[0]) * (v[1] - v[0]))
+        if 0 < area < math.inf:
+            return float(area ** (power / 2))
+    return 1.0
+
+
+class Aligned:
+    def __init__(self, mosaic: Mosaic, grid: Grid, method: Method) -> None:
+        self.mosaic, self.grid, self._method = mosaic, grid, method
+        self.dtype, self.fill = mosaic.reader.decoder.dtype, mosaic.reader.decoder.fill
+        self.bands = len(mosaic.band_names)
+        # A block should draw on no more than about 2,000 x 2,000 source cells.
+        sources = {source.grid.res: source for source in mosaic.sources}.values()
+        ratio = max(coarsening(source.grid, grid) for source in sources) * math.sqrt(self.bands)
+        self.side = 1 << int(np.clip(math.log2(2048 / ratio), 0, 10))
+
+    def block(self, window: Window) -> np.ndarray:
+        corner = np.array([[window.left, window.top]], float)
+        return self.mosaic.sample(self.grid, corner, (window.height, window.width), self._method)[0]
+
+    def read(self, window: Window, keep: bool = True) -> np.ndarray:
+        """Any window as (band, row, column); no data past the grid. `keep` remembers blocks for nearby windows."""
+        pages = pages_under(window, self.grid.whole, (self.side, self.side))
+        if pages == [window] and not keep:
+            return self.block(window)
+        out = np.full((self.bands, window.height, window.width), self.fill, self.dtype)
+        for page in pages:
+            values = self.mosaic.reader.cache.fetch(self, self.block, page).result() if keep else self.block(page)
+            paste(page, values, window, out)
+        return out

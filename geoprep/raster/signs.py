@@ -1,0 +1,58 @@
+"""Depth is positive down in some files and negative in others; one mosaic must not mix the two."""
+
+import contextlib
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from geoprep.arguments import PathLike
+from geoprep.errors import GeoprepError
+from geoprep.raster.decoding import Measurements
+from geoprep.raster.lattice import Reader, page_shape
+from geoprep.raster.pages import PageCache
+from geoprep.raster.source import Handles, Source
+
+
+def negated(sources: list[Source], paths: list[PathLike]) -> list[Source]:
+    """Flip the sign of the first band of the named files."""
+    named = {os.path.realpath(path): path for path in paths}
+    for real in named.keys() - {os.path.realpath(source.name) for source in sources}:
+        raise GeoprepError(f"--negate names {named[real]}, which is not one of the rasters.")
+    return [
+        replace(s, scales=(-s.scales[0], *s.scales[1:]), offsets=(-s.offsets[0], *s.offsets[1:]))
+        if os.path.realpath(s.name) in named
+        else s
+        for s in sources
+    ]
+
+
+def check_signs(sources: list[Source]) -> None:
+    """Refuse a mosaic whose pieces keep well to opposite sides of zero. Land beside sea passes: it nears zero."""
+    if len(sources) < 2:
+        return
+    with contextlib.closing(Handles()) as handles:
+        reader = Reader(Measurements(), PageCache(), handles)
+        glances = [_range(source, reader, whole=False) for source in sources]
+        if not (any(low > 0 for low, _ in glances) and any(high < 0 for _, high in glances)):
+            return
+        ranges = {source: _range(source, reader, whole=True) for source in sources}
+    above = [source for source, (low, high) in ranges.items() if low > 0.01 * high > 0]
+    below = [source for source, (low, high) in ranges.items() if high < 0.01 * low < 0]
+    if above and below and len(above) + len(below) == sum(not np.isnan(low) for low, _ in ranges.values()):
+        spans = [f"{s.name} runs from {ranges[s][0]:.5g} to {ranges[s][1]:.5g}" for s in (above[0], below[0])]
+        raise GeoprepError(
+            f"{spans[0]} and {spans[1]}: their depths seem to have opposite signs. Flip one with "
+            f"--negate {above[0].name}. If they are heights on land and under water, join them in a VRT."
+        )
+
+
+def _range(source: Source, reader: Reader, whole: bool) -> tuple[float, float]:
+    """The least and greatest value in the whole source, or in its first page with data."""
+    low = high = np.nan
+    for page in source.grid.whole.blocks(*page_shape(source)):
+        values = reader.page(source, page)[0]
+        low, high = np.fmin(low, np.fmin.reduce(values, axis=None)), np.fmax(high, np.fmax.reduce(values, axis=None))
+        if not whole and not np.isnan(low):
+            break
+    return float(low), float(high)

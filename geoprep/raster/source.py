@@ -1,0 +1,237 @@
+"""One raster, from a file or from memory, described from its header and read raw."""
+
+import contextlib
+import os
+import threading
+import warnings
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import rasterio
+from affine import Affine
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from geoprep.arguments import PathLike, as_list
+from geoprep.errors import GeoprepError, listing
+from geoprep.raster.crs import parse_crs
+from geoprep.raster.grid import Grid, Window, describe_bounds
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+RasterLike: TypeAlias = "PathLike | DataArray"
+RASTER_SUFFIXES = (".tif", ".tiff", ".bag", ".nc", ".grd", ".asc", ".img", ".hgt", ".dem", ".jp2", ".vrt")
+SYNTHETIC_TAG = "GEOPREP_SYNTHETIC"
+_MOST_IDLE_HANDLES = 64
+
+
+def gdal_settings() -> rasterio.Env:
+    """Decoded pages are cached by geoprep, so GDAL's own cache (5% of memory) is kept small."""
+    return rasterio.Env(GDAL_CACHEMAX=64 << 20)
+
+
+class Handles:
+    """Open datasets, each lent to one thread at a time."""
+
+    def __init__(self) -> None:
+        self._idle: list[tuple[str, Any]] = []
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def borrow(self, path: str) -> Iterator[Any]:
+        with self._lock:
+            place = next((place for place, (name, _) in enumerate(self._idle) if name == path), None)
+            # Opening under the lock too: it changes the process's warning filters.
+            dataset = _open(path) if place is None else self._idle.pop(place)[1]
+        try:
+            yield dataset
+        finally:
+            with self._lock:
+                self._idle.append((path, dataset))
+                if len(self._idle) > _MOST_IDLE_HANDLES:
+                    self._idle.pop(0)[1].close()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop()[1].close()
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """South-up rasters are turned north up here, so nothing downstream treats them differently."""
+
+    name: str
+    grid: Grid
+    dtype: np.dtype
+    band_names: tuple[str, ...]
+    nodata: float | None
+    scales: tuple[float, ...]
+    offsets: tuple[float, ...]
+    block_shape: tuple[int, int]
+    path: str = ""
+    array: Any = None
+    flipped: bool = False
+    has_mask: bool = False
+    synthetic: bool = False
+    colors: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def location(self) -> str:
+        """The name, as an absolute path if it is a file's."""
+        return str(Path(self.path).resolve()) if self.path and Path(self.path).exists() else self.name
+
+    def read(self, window: Window, handles: Handles) -> tuple[np.ndarray, np.ndarray | None]:
+        """Stored values as (band, row, column), and the mask or alpha band (0 is no data) if there is one."""
+        if self.flipped:
+            window = window._replace(top=self.grid.height - window.bottom)
+        mask = None
+        if self.array is not None:
+            values = np.asarray(window.of(self.array))
+        else:
+            ranges = ((window.top, window.bottom), (window.left, window.right))
+            try:
+                with handles.borrow(self.path) as dataset:
+                    values = dataset.read(list(range(1, len(self.band_names) + 1)), window=ranges)
+                    if self.has_mask:
+                        mask = dataset.read_masks(1, window=ranges)
+            except RasterioError as error:
+                raise GeoprepError(
+                    f"{self.name} is corrupt near row {window.top}, column {window.left} "
+                    f"({error.__cause__ or error}). Fetch or export it again."
+                ) from None
+        if self.flipped:
+            return values[:, ::-1], None if mask is None else mask[::-1]
+        return values, mask
+
+
+def open_sources(rasters: Any, crs: Any = None) -> list[Source]:
+    """Describe files, folders, zip archives, patterns and DataArrays. `crs` replaces their own CRS."""
+    sources = []
+    for raster in as_list(rasters):
+        if isinstance(raster, str | os.PathLike):
+            sources += [_from_file(path) for path in _expand(os.fspath(raster))]
+        else:
+            sources.append(_from_array(raster))
+    if not sources:
+        raise GeoprepError("No raster was given.")
+    if crs is not None:
+        sources = [replace(source, grid=replace(source.grid, crs=parse_crs(crs))) for source in sources]
+    for source in sources:
+        _check_degrees(source)
+    return [_north_up(source) for source in sources]
+
+
+def _expand(name: str) -> list[str]:
+    path = Path(name)
+    if path.is_dir():
+        found = sorted(str(file) for file in path.rglob("*") if _is_raster_name(file.relative_to(path)))
+    elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            members = sorted(member for member in archive.namelist() if _is_raster_name(Path(member)))
+        found = [f"/vsizip/{path}/{member}" for member in members]
+    elif "*" in path.name and not path.exists():
+        found = sorted(str(file) for file in path.parent.glob(path.name))
+    else:
+        found = []
+    return found or [name]
+
+
+def _is_raster_name(path: Path) -> bool:
+    return path.suffix.lower() in RASTER_SUFFIXES and not any(part.startswith(".") for part in path.parts)
+
+
+def _open(path: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            return rasterio.open(path, sharing=False)
+    except RasterioError as error:
+        if "Ungridded" in str(error):
+            raise GeoprepError(f"{path} holds scattered points, not a grid. Grid it first (gdal_grid).") from None
+        if "No such file" in str(error):
+            raise GeoprepError(f"{path} does not exist. Check the path.") from None
+        raise GeoprepError(f"{path} cannot be read as a raster: {error}") from None
+
+
+def _from_file(path: str) -> Source:
+    with _open(path) as dataset:
+        if dataset.count == 0:
+            raise GeoprepError(f"{path} holds several grids. Give one of them: {listing(dataset.subdatasets)}")
+        if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
+            raise GeoprepError(f"{path} has ground control points but no grid. Rectify it first (gdalwarp).")
+        count = dataset.count - (dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha)
+        crs = parse_crs(dataset.crs or None)
+        if crs is None and "degrees_east" in dataset.tags().values():
+            crs = parse_crs("EPSG:4326")  # what CF longitudes and latitudes without a datum mean
+        palette = dataset.colormap(1) if dataset.colorinterp[0] == ColorInterp.palette else {}
+        return Source(
+            name=path,
+            path=path,
+            grid=Grid(crs, dataset.transform, dataset.height, dataset.width),
+            dtype=np.dtype(dataset.dtypes[0]),
+            band_names=tuple(name or f"band_{band + 1}" for band, name in enumerate(dataset.descriptions[:count])),
+            nodata=dataset.nodata,
+            scales=dataset.scales[:count],
+            offsets=dataset.offsets[:count],
+            block_shape=dataset.block_shapes[0],
+            has_mask=MaskFlags.per_dataset in dataset.mask_flag_enums[0] or count < dataset.count,
+            synthetic=SYNTHETIC_TAG in dataset.tags(),
+            colors={code: "#{:02x}{:02x}{:02x}".format(*color[:3]) for code, color in palette.items()},
+        )
+
+
+def _from_array(array: Any) -> Source:
+    import rioxarray  # noqa: F401  (registers the .rio accessor)
+
+    if not hasattr(array, "rio") or getattr(array, "ndim", 0) not in (2, 3):
+        raise GeoprepError(f"A {type(array).__name__} is not a raster. Give a path or a 2-D or 3-D DataArray.")
+    rio = array.rio
+    if rio.x_dim not in array.coords and "GeoTransform" not in array.coords.get(rio.grid_mapping, array).attrs:
+        raise GeoprepError("The DataArray has no x and y coordinates. Open it with rioxarray.open_rasterio.")
+    stack = array.variable.transpose(..., rio.y_dim, rio.x_dim)
+    if stack.ndim == 2:
+        stack = stack.data[None]
+    count = stack.shape[0]
+    names = as_list(array.attrs.get("long_name"))
+    return Source(
+        name=f"<DataArray {array.name}>" if array.name else "<DataArray>",
+        array=stack,
+        grid=Grid(parse_crs(rio.crs), _array_transform(rio), rio.height, rio.width),
+        dtype=array.dtype,
+        band_names=tuple(names) if len(names) == count else tuple(f"band_{band + 1}" for band in range(count)),
+        nodata=None if rio.nodata is None else float(rio.nodata),
+        scales=tuple(np.broadcast_to(array.attrs.get("scales", array.attrs.get("scale_factor", 1.0)), count)),
+        offsets=tuple(np.broadcast_to(array.attrs.get("offsets", array.attrs.get("add_offset", 0.0)), count)),
+        block_shape=(1024, 1024),
+    )
+
+
+def _array_transform(rio: Any) -> Affine:
+    """The recorded transform, unless slicing has moved the coordinates away from it."""
+    recorded = rio.transform()
+    if recorded.b or recorded.d:
+        return recorded
+    measured = rio.transform(recalc=True)
+    return recorded if recorded.almost_equals(measured, precision=abs(recorded.a) * 1e-7) else measured
+
+
+def _north_up(source: Source) -> Source:
+    t, grid = source.grid.transform, source.grid
+    if t.b or t.d or t.e < 0:
+        return source
+    upright = Affine(t.a, 0, t.c, 0, -t.e, t.f + t.e * grid.height)
+    return replace(source, grid=replace(grid, transform=upright), flipped=True)
+
+
+def _check_degrees(source: Source) -> None:
+    west, south, east, north = source.grid.bounds
+    slack = max(source.grid.res)
+    if source.grid.geographic and (max(-south, north) > 90 + slack or max(-west, east) > 720):
+        raise GeoprepError(
+            f"{source.name} is marked as longitude and latitude but spans {describe_bounds(source.grid.bounds)}. "
+            "Give its real CRS with --raster-crs, or --raster-crs local."
+        )

@@ -1,0 +1,73 @@
+"""A mosaic with further layers from other grids, as named bands."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from geoprep.arguments import PathLike
+from geoprep.errors import GeoprepError
+from geoprep.raster.crs import crs_name
+from geoprep.raster.grid import Grid, describe_bounds
+from geoprep.raster.mosaic import Mosaic, open_mosaic, window_around
+from geoprep.raster.pages import PageCache
+from geoprep.raster.signs import check_signs, negated
+from geoprep.raster.source import open_sources
+
+
+@dataclass(frozen=True)
+class Stack:
+    mosaics: list[Mosaic]
+    band_names: list[str]
+
+    @property
+    def base(self) -> Mosaic:
+        return self.mosaics[0]
+
+    @property
+    def source_names(self) -> list[str]:
+        return [source.location for mosaic in self.mosaics for source in mosaic.sources]
+
+    def bilinear(self, grid: Grid, corners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        """All bands by the patch rule: no value if any source cell with a weight has none."""
+        layers = [mosaic.sample(grid, corners, shape, "strict") for mosaic in self.mosaics]
+        return layers[0] if len(layers) == 1 else np.concatenate(layers, axis=1)
+
+
+@contextlib.contextmanager
+def open_stack(
+    rasters: Any, layers: Mapping[str, Any] | None = None, crs: Any = None, negate: Sequence[PathLike] = ()
+) -> Iterator[Stack]:
+    """`crs` replaces the CRS of `rasters`, and serves the layers that have none."""
+    sources = negated(open_sources(rasters, crs), list(negate))
+    check_signs(sources)
+    cache = PageCache()
+    with contextlib.ExitStack() as opened:
+        mosaics = [opened.enter_context(open_mosaic(sources, cache=cache))]
+        names = list(mosaics[0].band_names)
+        for name, layer in (layers or {}).items():
+            pieces = open_sources(layer)
+            if pieces[0].grid.crs is None:
+                pieces = open_sources(layer, crs)
+            mosaic = opened.enter_context(open_mosaic(pieces, cache=cache))
+            require_overlap(mosaic, mosaics[0].grid, mosaics[0].name)
+            mosaics.append(mosaic)
+            names += [name] if len(mosaic.band_names) == 1 else [f"{name}_{band}" for band in mosaic.band_names]
+        yield Stack(mosaics, names)
+
+
+def require_overlap(mosaic: Mosaic, grid: Grid, grid_name: str) -> None:
+    if (mosaic.grid.crs is None) != (grid.crs is None):
+        lacking = grid_name if grid.crs is None else mosaic.name
+        raise GeoprepError(f"{lacking} has no CRS, so it cannot be placed beside the other input. Give --raster-crs.")
+    # Either way round, since a global raster has no bounds in a local projection.
+    if not (
+        window_around(grid, mosaic.grid).overlap(mosaic.grid.whole)
+        or window_around(mosaic.grid, grid).overlap(grid.whole)
+    ):
+        raise GeoprepError(
+            f"{mosaic.name} ({describe_bounds(mosaic.grid.bounds)}, {crs_name(mosaic.grid.crs)}) does not overlap "
+            f"{grid_name} ({describe_bounds(grid.bounds)}, {crs_name(grid.crs)}). Check the files and their CRSs."
+        )

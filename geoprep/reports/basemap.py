@@ -1,0 +1,69 @@
+"""A hillshade to draw samples on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from geoprep.errors import GeoprepError
+from geoprep.raster.aligned import Aligned, coarsening
+from geoprep.raster.attributes import same_size
+from geoprep.raster.crs import parse_crs
+from geoprep.raster.grid import Grid
+from geoprep.raster.mosaic import open_mosaic
+from geoprep.raster.source import open_sources
+from geoprep.reports.charts import new_axes
+from geoprep.store.reader import Store
+
+_SIDE = 900
+
+
+def hillshade(heights: np.ndarray, cell: tuple[float, float]) -> np.ndarray:
+    """Heights are stretched until the steeper slopes are 30 degrees, so that flat shelves show too."""
+    slopes = same_size(heights, "slope", 3, cell)
+    steep = np.tan(np.radians(np.nanpercentile(slopes, 95))) if np.isfinite(slopes).any() else 0
+    return same_size(heights * np.float32(0.58 / max(steep, 1e-6)), "hillshade", 3, cell)
+
+
+@dataclass(frozen=True)
+class Basemap:
+    grid: Grid
+    shade: np.ndarray | None
+
+    @classmethod
+    def around(cls, store: Store) -> "Basemap":
+        """Shaded from the store's rasters if they are still where they were, or beside the store."""
+        header, x, y = store.header, store["x"], store["y"]
+        assert header.cell_size
+        cell = np.array(header.cell_size)
+        extent = np.array([np.ptp(x), np.ptp(y)])
+        margin = header.footprint * cell + 0.04 * (extent / cell).max() * cell
+        res = cell * max(1, ((extent + 2 * margin) / cell).max() / _SIDE)
+        bounds = (x.min() - margin[0], y.min() - margin[1], x.max() + margin[0], y.max() + margin[1])
+        grid = Grid.covering(parse_crs(header.crs), bounds, (res[0], res[1]))
+        paths = [name if Path(name).exists() else store.path.parent / Path(name).name for name in header.sources]
+        try:
+            sources = open_sources(paths, header.options.get("raster_crs"))
+            if sources[0].grid.crs is None:
+                sources = open_sources(paths, header.crs)
+            with open_mosaic(sources) as mosaic:
+                method = "average" if coarsening(mosaic.grid, grid) > 1.5 else "bilinear"
+                heights = Aligned(mosaic, grid, method).read(grid.whole, keep=False)[0]  # type: ignore[arg-type]
+        except GeoprepError:
+            return cls(grid, None)
+        return cls(grid, hillshade(heights, grid.cell_metres))
+
+    def axes(self) -> tuple[Figure, Axes]:
+        west, south, east, north = self.grid.bounds
+        width, height = np.array(self.grid.cell_metres) * (self.grid.width, self.grid.height)
+        across = 11 if width > 2 * height else 5.4
+        figure, axes = new_axes(across, float(np.clip((across - 0.8) * height / width, 2, 6)) + 1.1)
+        if self.shade is not None:
+            axes.imshow(self.shade, cmap="gray", vmin=-0.3, vmax=1.1, extent=(west, east, south, north))
+        axes.set(xlim=(west, east), ylim=(south, north), aspect=(height / (north - south)) / (width / (east - west)))
+        axes.ticklabel_format(style="plain", useOffset=False)
+        axes.locator_params(nbins=4)
+        axes.tick_params(axis="y", labelrotation=90)
+        return figure, axes

@@ -1,0 +1,95 @@
+"""What a report says about runs."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geoprep import scoretext
+from geoprep.errors import listing
+from geoprep.legend import Legend
+from geoprep.outputs import read_json
+from geoprep.reports import charts
+from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
+from geoprep.runfiles import read_history, read_metrics, read_run
+
+
+def run_sections(run: Path) -> list[Section]:
+    facts, metrics = read_run(run), read_metrics(run)
+    recipe, store = facts["recipe"], facts["store"]
+    overview = [
+        ["Recipe", f"{recipe['name']}: {recipe['summary']}"],
+        [
+            "Store",
+            f"{Path(store['path']).name}: {store['samples']:,} samples, {facts['labels']:,} labels to learn from",
+        ],
+        ["Inputs", listing(name for arrays in facts["normalisation"].values() for name in arrays)],
+        ["Training", f"{facts['steps']:,} steps on {facts['saw']}; {facts['seconds']:,.0f} s on {facts['device']}"],
+    ]
+    sections = [Section(f"Run {run.resolve().name}", [SYNTHETIC_NOTE] * store["synthetic"], [Listing(overview)])]
+    sections += [_scores(metrics)] if metrics else []
+    return [*sections, _training(run, Legend.from_json(facts["classes"]))]
+
+
+def _scores(metrics: dict[str, Any]) -> Section:
+    header, rows = scoretext.score_table(metrics)
+    section = Section("Scores", [scoretext.verdict(metrics), *metrics["notes"]])
+    section.tables.append(Listing(rows, header, scoretext.score_caption(metrics)))
+    test = metrics["test"]
+    figure, title = ("iou", "IoU") if "miou" in test else ("f1", "F1")
+    methods = {metrics["recipe"]: test} | {scoretext.CONTROLS.get(k, k): v for k, v in metrics["controls"].items()}
+    tested = [name for name, scores in test["per_class"].items() if scores["support"]]
+    series = {method: [scores["per_class"][name][figure] for name in tested] for method, scores in methods.items()}
+    by_class = [
+        [name, f"{test['per_class'][name]['support']:,}", *(f"{values[row]:.2f}" for values in series.values())]
+        for row, name in enumerate(tested)
+    ]
+    section.tables.append(Listing(by_class, ["Class", "Tested", *series], f"{title} of each class."))
+    matrix = charts.confusion_matrix(np.array(test["confusion"]), metrics["classes"])
+    section.pictures.append(Picture.of(matrix, "Confusion on the test set, shaded by each row's share."))
+    section.pictures.append(
+        Picture.of(charts.grouped_bars(tested, series, title), f"{title} of each class, beside the controls.")
+    )
+    return section
+
+
+def _training(run: Path, legend: Legend) -> Section:
+    section, history = Section("Training"), read_history(run)
+    if history:
+        section.pictures.append(Picture.of(charts.curves(history), "Training curves of the final model."))
+    if (run / "embedding.json").exists():
+        embedding = read_json(run / "embedding.json")
+        figure, axes = charts.new_axes()
+        charts.scatter(figure, axes, np.array(embedding["places"]), np.array(embedding["classes"]), legend)
+        axes.set(xticks=[], yticks=[])
+        section.pictures.append(Picture.of(figure, "The encoder's features: their first two principal components."))
+    return section
+
+
+def comparison(runs: list[Path]) -> Section:
+    """One row for each scored run, with its strongest control."""
+    scored = {run: metrics for run in runs if (metrics := read_metrics(run))}
+    figures = [name for name in scoretext.FIGURES if any(name in metrics["test"] for metrics in scored.values())]
+    rows = []
+    for run, metrics in scored.items():
+        test, last = metrics["test"], scoretext.figures_in(metrics)[-1]
+        control = max(metrics["controls"].items(), key=lambda item: item[1][last], default=None)
+        rows.append(
+            [
+                run.resolve().name,
+                metrics["recipe"],
+                f"{Path(metrics['store']).name}, {metrics['split']['by']}, {test['samples']:,}",
+                *(scoretext.with_interval(test, figure) if figure in test else "" for figure in figures),
+                f"{scoretext.CONTROLS.get(control[0], control[0])} {control[1][last]:.3f}" if control else "",
+            ]
+        )
+    header = [
+        "Run",
+        "Recipe",
+        "Store, split, tested",
+        *(scoretext.FIGURES[name] for name in figures),
+        "Strongest control",
+    ]
+    same = len({(row[2], str(metrics["split"])) for row, metrics in zip(rows, scored.values(), strict=True)}) <= 1
+    notes = [] if same else ["These runs were not all tested on the same samples, so compare them with care."]
+    return Section("Comparison", notes, [Listing(rows, header, "Controls are ranked by the last score.")])

@@ -1,0 +1,93 @@
+"""What a report says about a store."""
+
+from pathlib import Path
+
+import numpy as np
+
+from geoprep.errors import listing
+from geoprep.legend import Legend
+from geoprep.reports import charts, gallery
+from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
+from geoprep.splits.saved import Split
+from geoprep.store.reader import Store
+
+_MOST_POINTS = 40_000
+_ROLES = Legend.of(["train", "validation", "test"], colors=["#0072b2", "#f0e442", "#d55e00"])
+
+
+def store_sections(store: Store) -> list[Section]:
+    split = Split.read(store) if "split" in store else None
+    sections = [_overview(store), _maps(store, split), _classes(store, split), _gallery(store), _drops(store)]
+    return [section for section in sections if section.pictures or section.tables or section.notes]
+
+
+def _overview(store: Store) -> Section:
+    header = store.header
+    facts: list[list[object]] = [
+        ["Samples", f"{len(store):,}, of which {(store['label'] >= 0).sum():,} are labelled"],
+        ["Arrays", listing(store.names)],
+        ["Bands", listing(header.bands)],
+        ["Sources", listing((Path(source).name for source in header.sources), 8)],
+    ]
+    if header.cell_metres:
+        facts.append(["Cell size", "{:.4g} x {:.4g} m".format(*header.cell_metres)])
+        facts.append(["CRS", charts.short(header.crs or "none", 60)])
+    return Section(f"Store {store.path.name}", [SYNTHETIC_NOTE] * header.synthetic + header.notes, [Listing(facts)])
+
+
+def _maps(store: Store, split: Split | None) -> Section:
+    section = Section("Where the samples are")
+    if "x" not in store:
+        return section
+    from geoprep.reports.basemap import Basemap
+
+    basemap = Basemap.around(store)
+    if basemap.shade is None:
+        section.notes.append("The source rasters were not found, so the maps have no hillshade.")
+    shown = np.random.default_rng(0).permutation(len(store))[:_MOST_POINTS]
+    places, legend = np.column_stack([store["x"], store["y"]])[shown], store.header.classes
+    layers = [("By class.", legend.indices(store["label"]), legend, "unlabelled")]
+    if split and split.fold is not None:
+        folds = Legend.of([f"fold {fold}" for fold in range(split.fold.max() + 1)])
+        layers.append((f"By fold (split by {split.settings.by}).", split.fold, folds, ""))
+    elif split:
+        layers.append((f"By role (split by {split.settings.by}).", split.roles, _ROLES, "buffer"))
+    for caption, indices, key, rest in layers:
+        figure, axes = basemap.axes()
+        charts.scatter(figure, axes, places, indices[shown], key, rest)
+        section.pictures.append(Picture.of(figure, caption))
+    return section
+
+
+def _classes(store: Store, split: Split | None) -> Section:
+    section, legend = Section("Classes"), store.header.classes
+    if not len(legend):
+        return section
+    totals = legend.counts(store["label"])
+    parts = {name: part["classes"] for name, part in split.summary(store)["parts"].items()} if split else {}
+    rows = [[name, f"{total:,}", *(f"{part[name]:,}" for part in parts.values())] for name, total in totals.items()]
+    section.tables.append(Listing(rows, ["Class", "All", *parts]))
+    series = {name: list(counts.values()) for name, counts in (parts or {"all": totals}).items()}
+    section.pictures.append(Picture.of(charts.grouped_bars(legend.names, series, "Samples"), "Samples of each class."))
+    return section
+
+
+def _gallery(store: Store) -> Section:
+    section = Section("Examples")
+    chosen = gallery.examples(store, np.arange(len(store)))
+    for shape in {shape.scale: shape for shape in store.patch_shapes}.values():
+        rows = {name: gallery.relief_colors(store.array(shape.name).read(samples)) for name, samples in chosen.items()}
+        caption = f"Random {shape.name} of each class, each on its own colour scale. Yellow is high; grey is no data."
+        section.pictures.append(Picture.of(gallery.contact_sheet(rows), caption))
+    return section
+
+
+def _drops(store: Store) -> Section:
+    if not store.header.dropped:
+        return Section("Dropped", ["Nothing was dropped."])
+    dropped = store.dropped()
+    rows = [
+        [reason, f"{count:,}", listing(dropped["id"][dropped["reason"] == reason], 4)]
+        for reason, count in store.header.dropped.items()
+    ]
+    return Section("Dropped", tables=[Listing(rows, ["Reason", "Count", "Ids"], "geoprep export lists every one.")])

@@ -1,0 +1,56 @@
+"""How scores are written, on the terminal and in reports alike."""
+
+from typing import Any
+
+FIGURES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "miou": "mIoU"}
+CONTROLS = {
+    "majority": "Majority class",
+    "depth": "Depth alone",
+    "position": "Position alone",
+    "untrained": "Untrained encoder",
+    "forest": "Terrain forest",
+}
+
+
+def figures_in(metrics: dict[str, Any]) -> list[str]:
+    return [name for name in FIGURES if name in metrics["test"]]
+
+
+def with_interval(scores: dict[str, Any], figure: str, sign: str = "") -> str:
+    """
+    >>> with_interval({"miou": 0.5, "intervals": {"miou": [0.4, 0.61]}}, "miou")
+    '0.500 (0.40 to 0.61)'
+    """
+    interval = scores["intervals"][figure]
+    return f"{scores[figure]:{sign}.3f}" + (
+        f" ({interval[0]:{sign}.2f} to {interval[1]:{sign}.2f})" if interval else ""
+    )
+
+
+def score_table(metrics: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """A header and rows: the model, then its controls."""
+    methods = {metrics["recipe"]: metrics["test"]} | {CONTROLS.get(k, k): v for k, v in metrics["controls"].items()}
+    figures = figures_in(metrics)
+    rows = [[name, *(with_interval(scores, figure) for figure in figures)] for name, scores in methods.items()]
+    return ["Method", *(FIGURES[figure] for figure in figures)], rows
+
+
+def score_caption(metrics: dict[str, Any]) -> str:
+    test, split = metrics["test"], metrics["split"]
+    how = f"{split['folds']} folds by {split['by']}, pooled" if split.get("folds") else f"split by {split['by']}"
+    return f"{test['samples']:,} test samples ({how}). 95% intervals from resampling {test['blocks']} blocks."
+
+
+def verdict(metrics: dict[str, Any]) -> str:
+    """One sentence on the model against its strongest control."""
+    if not metrics["lead"]:
+        return "There are no controls to compare with."
+    figure = figures_in(metrics)[-1]
+    name = min(metrics["lead"], key=lambda control: metrics["lead"][control][figure])
+    lead = metrics["lead"][name]
+    low, high = lead["intervals"][figure] or (-1, 1)
+    standing = "is ahead of" if low > 0 else "is behind" if high < 0 else "cannot be told apart from"
+    return (
+        f"The model {standing} its strongest control ({CONTROLS.get(name, name).lower()}): "
+        f"{FIGURES[figure]} {with_interval(lead, figure, '+')}."
+    )

@@ -1,0 +1,175 @@
+"""`geoprep split`: choose which samples train, validate and test."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from geoprep.arguments import PathLike
+from geoprep.errors import GeoprepError, listing, require_choice, require_range
+from geoprep.progress import log
+from geoprep.splits.balancing import deal, deal_evenly
+from geoprep.splits.layout import Layout
+from geoprep.splits.lines import survey_lines
+from geoprep.splits.saved import Split, SplitSettings
+from geoprep.splits.search import Judge, Jury
+from geoprep.store.reader import Store
+from geoprep.store.schema import TEST, TRAIN, VALIDATION
+
+METHODS = ("block", "line", "group", "random")
+_TRIALS = 10
+_LEAST_TRAINING_SHARE = 0.25  # of the training samples must outlast the buffer
+
+
+def split(
+    store: PathLike,
+    *,
+    by: str | None = None,
+    test: float = 0.2,
+    validation: float = 0.1,
+    folds: int | None = None,
+    block_size: float | None = None,
+    buffer: float = 0,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Split a store in place, balanced over classes, and return the counts.
+
+    Except with `by="random"`, samples are left out until no footprint touches one with another role.
+
+    Args:
+        by: "block" (the default), "line" (straight legs of the tracks), "group" or "random".
+        test: The share of labelled samples to test on.
+        validation: The share to validate on.
+        folds: Make this many folds instead; each is the test set once.
+        block_size: In metres. By default it is chosen from the samples.
+        buffer: Metres to leave between footprints, beyond not touching.
+    """
+    opened = Store(store)
+    by = by or ("block" if "x" in opened else "group" if len(np.unique(opened["group"])) >= 5 else "random")
+    require_choice("--by", by, METHODS)
+    require_range("--test", test, 0.001, 0.95)
+    require_range("--validation", validation, 0, round(0.99 - test, 3))
+    require_range("--buffer", buffer, 0, 1e7)
+    if folds is not None:
+        require_range("--folds", folds, 2, 100)
+        test, validation = 1 / folds, 0
+    if block_size is not None:
+        require_range("--block-size", block_size, 1e-6, 1e7)
+    if by in ("block", "line") and "x" not in opened:
+        raise GeoprepError(f"{opened.path} has no positions, so it cannot be split by {by}. Use --by group or random.")
+    chosen = _Splitter.of(opened, SplitSettings(by, test, validation, folds, block_size, (0, 0), buffer, seed)).best()
+    _check(chosen, opened)
+    chosen.write(opened)
+    return chosen.summary(opened)
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    store: Store
+    settings: SplitSettings
+    classes: np.ndarray
+    layout: Layout | None
+
+    @classmethod
+    def of(cls, store: Store, settings: SplitSettings) -> "_Splitter":
+        layout = Layout.of(store, settings.buffer) if "x" in store and settings.by != "random" else None
+        return cls(store, settings, store.header.classes.indices(store["label"]), layout)
+
+    @property
+    def shares(self) -> dict[int, float]:
+        """By fold number, or by role."""
+        settings = self.settings
+        if settings.folds:
+            return dict.fromkeys(range(settings.folds), settings.test)
+        shares = {TRAIN: 1 - settings.test - settings.validation, VALIDATION: settings.validation, TEST: settings.test}
+        return {role: share for role, share in shares.items() if share > 0}
+
+    def best(self) -> Split:
+        random = np.random.default_rng(self.settings.seed)
+        codes, shares = np.array(list(self.shares), np.int8), np.array(list(self.shares.values()))
+        if self.settings.by == "random":
+            parts = np.empty(len(self.classes), np.int8)
+            for index in np.unique(self.classes):
+                parts[self.classes == index] = deal_evenly(int((self.classes == index).sum()), shares, random)
+            return self._finished(self.settings, codes[parts])
+        jury, candidates = Jury.drawn(self.classes, self.layout, random), []
+        for settings, units in self._unit_choices(random):
+            judge = Judge(units, self.classes, jury, shares, bool(settings.folds))
+            cost, parts = judge.improved(deal(judge.counts, shares, random), random)
+            candidates.append((cost, settings, codes[parts][units]))
+        return self._finished(*min(candidates, key=lambda candidate: candidate[0])[1:])
+
+    def _unit_choices(self, random: np.random.Generator) -> Iterator[tuple[SplitSettings, np.ndarray]]:
+        """Each sample's unit, once for every trial. Blocks start from a new origin each time."""
+        trials = _TRIALS if len(self.classes) < 200_000 else 2
+        if self.settings.by != "block":
+            yield from [(self.settings, self._track_units())] * trials
+            return
+        assert self.layout
+        sizes = [self.settings.block_size or self.layout.block_size()]
+        if not self.settings.block_size and sizes[0] <= 2 * self.layout.reach.max():
+            sizes += [sizes[0] / 2]  # a few tight clusters may need narrower blocks
+        for trial in range(trials):
+            size = float(sizes[trial % len(sizes)])
+            origin = (float(random.random() * size), float(random.random() * size))
+            yield replace(self.settings, block_size=size, block_origin=origin), self.layout.blocks(size, origin)
+
+    def _track_units(self) -> np.ndarray:
+        """Lines or groups. Samples that belong to none, such as random ones, go by block."""
+        names, groups = np.unique(self.store["group"], return_inverse=True)
+        if self.settings.by == "group":
+            units = groups - (names[0] == "")
+        else:
+            assert self.layout
+            rows = self.store["row"] if "row" in self.store else np.full(len(groups), -1)
+            units = survey_lines(self.layout, groups, rows)
+        if units.max() < (self.settings.folds or 2) - 1:
+            remedy = "Name a column with --group when making the store" if self.settings.by == "group" else "Add tracks"
+            raise GeoprepError(
+                f"{self.store.path} has {units.max() + 1} {self.settings.by}(s), too few to split by. {remedy}, or "
+                "use --by block."
+            )
+        loose = self.layout.blocks(self.layout.block_size()) if self.layout else np.arange(len(units))
+        return np.unique(np.where(units >= 0, units, units.max() + 1 + loose), return_inverse=True)[1]
+
+    def _finished(self, settings: SplitSettings, parts: np.ndarray) -> Split:
+        if settings.folds:
+            unbuffered = Split(settings, parts, parts)
+            return replace(unbuffered, roles=unbuffered.for_fold(self.store, 0))
+        return Split(settings, self.layout.buffered(parts) if self.layout else parts)
+
+
+def _check(chosen: Split, store: Store) -> None:
+    """Refuse a split that cannot give a score, and name the classes that it cannot learn or test."""
+    legend = store.header.classes
+    classes = legend.indices(store["label"])
+    counted = classes >= 0 if (classes >= 0).any() else np.ones(len(classes), bool)
+    untrained, tested = set(), set()
+    for roles in chosen.each_fold(store):
+        training, testing = counted & (roles == TRAIN), counted & (roles == TEST)
+        if not testing.any() or training.sum() <= _LEAST_TRAINING_SHARE * (counted & (roles <= TRAIN)).sum():
+            raise _unsound(chosen.settings, store, int(counted.sum()), int(training.sum()), int(testing.sum()))
+        untrained |= set(classes[counted]) - set(classes[training])
+        tested |= set(classes[testing])
+    for missing, role in ((untrained, "training"), (set(classes[counted]) - tested, "test")):
+        if missing:
+            where = f"some fold's {role} set" if chosen.settings.folds else f"the {role} set"
+            log.warning("No sample in %s for: %s.", where, listing(legend.names[index] for index in sorted(missing)))
+    if chosen.settings.by == "random" and "x" in store:
+        log.warning("A random split lets test patches overlap training patches, so its scores flatter the model.")
+
+
+def _unsound(settings: SplitSettings, store: Store, count: int, training: int, testing: int) -> GeoprepError:
+    cause, remedies = f"{count:,} samples are too few", ["add samples in other places"]
+    if "x" in store and settings.by != "random":
+        layout = Layout.of(store, settings.buffer)
+        places = layout.places[layout.labelled] if layout.labelled.any() else layout.places
+        width, height = np.ptp(places, axis=0)
+        cause = f"its {count:,} samples span {width:,.0f} x {height:,.0f} m and each takes {layout.reach.max():,.0f} m"
+        remedies += [f"cut a smaller --size or --scale (the footprint is {store.header.footprint} cells)"]
+    remedies += ["use fewer --folds"] * bool(settings.folds) + ["lower --buffer"] * bool(settings.buffer)
+    return GeoprepError(
+        f"{store.path} has no sound split by {settings.by}: {cause}, so the best one found leaves {training:,} to "
+        f"train and {testing:,} to test. What would work: {'; '.join(remedies)}."
+    )

@@ -1,0 +1,1 @@
+"""The Zarr store format. Nothing here needs GDAL."""

@@ -1,0 +1,150 @@
+"""Read a store. It holds no open handles, so it can be pickled and used after a fork."""
+
+import functools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geoprep.arguments import PathLike
+from geoprep.errors import GeoprepError, listing
+from geoprep.outputs import read_json
+from geoprep.store import chunks
+from geoprep.store.schema import FORMAT, SPLIT_CODES, Dropped, Header, PatchShape
+from geoprep.tasks import Workers
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    path: Path
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    rows: int  # samples in a chunk
+    attributes: dict[str, Any]
+
+    @classmethod
+    def at(cls, path: Path) -> "StoredArray":
+        metadata = read_json(path / "zarr.json")
+        dtype = np.dtype("T" if metadata["data_type"] == "string" else metadata["data_type"])
+        rows = metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
+        return cls(path, tuple(metadata["shape"]), dtype, rows, metadata.get("attributes", {}))
+
+    @property
+    def sample_bytes(self) -> int:
+        return self.dtype.itemsize * math.prod(self.shape[1:])
+
+    def chunk(self, index: int) -> np.ndarray:
+        """The samples from `index * rows` on."""
+        path = chunks.chunk_path(self.path, index, len(self.shape))
+        return chunks.read_chunk(path, (self.rows, *self.shape[1:]), self.dtype)[: self.shape[0] - index * self.rows]
+
+    def read(self, samples: np.ndarray | None = None) -> np.ndarray:
+        """Any samples in any order, decoding each chunk once."""
+        wanted = np.arange(self.shape[0]) if samples is None else np.asarray(samples, np.int64)
+        out = np.empty((len(wanted), *self.shape[1:]), self.dtype)
+        order = np.argsort(wanted, kind="stable")
+        indices, starts = np.unique(wanted[order] // self.rows, return_index=True)
+
+        def fill(index: int, places: np.ndarray) -> None:
+            if samples is None:
+                out[index * self.rows : (index + 1) * self.rows] = self.chunk(index)
+            else:
+                out[places] = self.chunk(index)[wanted[places] - index * self.rows]
+
+        with Workers() as workers:
+            list((workers.map if len(indices) > 1 else map)(fill, indices.tolist(), np.split(order, starts[1:])))
+        return out
+
+
+class Store:
+    """Samples on disk. `store["label"]` reads a whole array."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        if not self.path.exists():
+            raise GeoprepError(f"{path} does not exist. Check the path.")
+        root = self.path / "zarr.json"
+        metadata = read_json(root) if root.is_file() else {}
+        content = metadata.get("attributes", {}).get("geoprep", {})
+        if content.get("format", FORMAT) > FORMAT:
+            raise GeoprepError(f"{path} has format {content['format']}, newer than {FORMAT}. Upgrade geoprep.")
+        if not content.get("complete"):
+            raise GeoprepError(f"{path} is not a geoprep store, or is incomplete. Make it again.")
+        for name in (metadata.get("consolidated_metadata") or {}).get("metadata", {}):
+            if name not in ("split", "fold") and not (self.path / name / "zarr.json").is_file():
+                raise GeoprepError(f"{path} is incomplete: {name!r} is missing. Copy it again, or rebuild it.")
+        self.header = Header.from_json(content)
+
+    @property
+    def names(self) -> list[str]:
+        found = (metadata.parent.name for metadata in self.path.glob("*/zarr.json"))
+        return sorted(name for name in found if name != "dropped")
+
+    @property
+    def patch_shapes(self) -> list[PatchShape]:
+        return sorted(shape for shape in map(PatchShape.parse, self.names) if shape)
+
+    @functools.cached_property
+    def _count(self) -> int:
+        return self.array("id").shape[0]
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.array(name).read()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"<Store {self.path}: {len(self):,} samples; {', '.join(self.names)}>"
+
+    def array(self, name: str) -> StoredArray:
+        if name not in self:
+            raise GeoprepError(f"{self.path} has no array {name!r}. It has: {listing(self.names)}.")
+        return StoredArray.at(self.path / name)
+
+    def dropped(self) -> "pd.DataFrame":
+        """The rows that did not become samples: id, x, y and reason."""
+        import pandas as pd
+
+        columns = {name: StoredArray.at(self.path / "dropped" / name).read() for name in Dropped.__dataclass_fields__}
+        return pd.DataFrame({name: values.tolist() for name, values in columns.items()})
+
+    def to_xarray(self) -> "xr.Dataset":
+        """A lazy view of every array."""
+        import xarray as xr
+
+        return xr.open_zarr(self.path, chunks=None)
+
+    def summary(self) -> dict[str, Any]:
+        header, labels = self.header, self["label"]
+        arrays = {name: self.array(name) for name in self.names}
+        facts = {
+            "type": "store",
+            "path": str(self.path),
+            **header.to_json(),
+            "samples": len(self),
+            "labelled": int((labels >= 0).sum()),
+            "classes": header.classes.counts(labels),
+            "arrays": {name: list(array.shape) for name, array in arrays.items()},
+        }
+        if "split" in arrays:
+            roles = arrays["split"].read()
+            facts["split"] = {name: int((roles == code).sum()) for name, code in SPLIT_CODES.items()}
+        return facts
+
+
+def open_store(path: PathLike) -> Store:
+    """Open a complete store; an incomplete one, or one of a newer format, is refused."""
+    return Store(path)

@@ -1,0 +1,130 @@
+"""The one store writer. Large arrays stream to disk chunk by chunk; the header is written last."""
+
+import hashlib
+import warnings
+from collections import deque
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from geoprep.legend import IGNORED_PIXEL, UNLABELLED
+from geoprep.store import chunks
+from geoprep.store.schema import Dropped, Header
+from geoprep.tasks import Workers
+
+_COLUMN_CHUNK = 1 << 18
+
+
+def _dimensions(name: str) -> list[str]:
+    if name.startswith("patch_"):
+        shape = name.removeprefix("patch_")
+        return ["sample", "band", f"y_{shape}", f"x_{shape}"]
+    return {
+        "photo": ["sample", "rgb", "y_photo", "x_photo"],
+        "image": ["sample", "band", "y_image", "x_image"],
+        "mask": ["sample", "y_mask", "x_mask"],
+    }[name]
+
+
+def _create(path: Path, shape: tuple[int, ...], dtype: Any, rows: int, **settings: Any) -> Any:
+    return zarr.create_array(
+        path,
+        shape=shape,
+        dtype=str if dtype.kind == "T" else dtype,
+        chunks=(max(rows, 1), *shape[1:]),
+        compressors=chunks.codecs(dtype if dtype.kind != "T" else np.dtype(np.uint8)),
+        chunk_key_encoding={"name": "default", "separator": "."},
+        config={"write_empty_chunks": True},
+        **settings,
+    )
+
+
+def write_column(path: Path, values: np.ndarray, attributes: Mapping[str, Any] | None = None) -> None:
+    rows = min(len(values), _COLUMN_CHUNK)
+    array = _create(path, values.shape, values.dtype, rows, dimension_names=["sample"], attributes=attributes)
+    array[:] = values
+
+
+def consolidate(path: Path) -> None:
+    """Gather all metadata into the root, where xarray looks first."""
+    with warnings.catch_warnings(action="ignore"):  # zarr notes that this is not yet in the v3 specification
+        zarr.consolidate_metadata(path)
+
+
+class _Stream:
+    """Collects the samples of one array into chunks, and has each compressed and written on a worker."""
+
+    def __init__(self, path: Path, first: np.ndarray, most_samples: int, workers: Workers) -> None:
+        path.mkdir()
+        self._path, self._workers = path, workers
+        self._fill = np.nan if first.dtype.kind == "f" else IGNORED_PIXEL if path.name == "mask" else 0
+        rows = chunks.samples_per_chunk(first.itemsize * int(np.prod(first.shape[1:])), most_samples)
+        self._buffer = np.empty((rows, *first.shape[1:]), first.dtype)
+        self._count = 0
+        self._writing: deque[tuple[Future[bytes], np.ndarray]] = deque()
+        self._checksums = b""
+
+    def append(self, samples: np.ndarray) -> None:
+        rows = len(self._buffer)
+        while len(samples):
+            used = self._count % rows
+            taken, samples = samples[: rows - used], samples[rows - used :]
+            self._buffer[used : used + len(taken)] = taken
+            self._count += len(taken)
+            if self._count % rows == 0:
+                self._flush()
+
+    def _flush(self) -> None:
+        path = chunks.chunk_path(self._path, (self._count - 1) // len(self._buffer), self._buffer.ndim)
+        self._writing.append((self._workers.submit(chunks.write_chunk, path, self._buffer), self._buffer))
+        if len(self._writing) > 2 * self._workers.count:
+            written, self._buffer = self._writing.popleft()
+            self._checksums += written.result()
+        else:
+            self._buffer = np.empty_like(self._buffer)
+
+    def close(self, attributes: Mapping[str, Any]) -> bytes:
+        rows, *shape = self._buffer.shape
+        if self._count % rows:
+            self._buffer[self._count % rows :] = self._fill
+            self._flush()
+        settings = {"fill_value": self._fill, "dimension_names": _dimensions(self._path.name), "attributes": attributes}
+        _create(self._path, (self._count, *shape), self._buffer.dtype, rows, **settings)
+        return self._checksums + b"".join(written.result() for written, _ in self._writing)
+
+
+class StoreWriter:
+    def __init__(self, path: Path, most_samples: int, workers: Workers) -> None:
+        self._path, self._most_samples, self._workers = path, most_samples, workers
+        self._streams: dict[str, _Stream] = {}
+
+    def append(self, arrays: Mapping[str, np.ndarray]) -> None:
+        for name, samples in arrays.items():
+            if name not in self._streams:
+                self._streams[name] = _Stream(self._path / name, samples, self._most_samples, self._workers)
+            self._streams[name].append(samples)
+
+    def finish(self, header: Header, columns: Mapping[str, np.ndarray], dropped: Dropped) -> None:
+        """`columns` are the arrays with one value a sample, in the order in which the samples were appended."""
+        digest = hashlib.sha256("\0".join(header.classes.names).encode())
+        flags = header.classes.cf_attributes() if len(header.classes) else {}
+        attributes = {
+            "label": {**flags, "comment": f"{UNLABELLED} is unlabelled"},
+            "mask": {**flags, "comment": f"{IGNORED_PIXEL} is ignored"},
+        }
+        for name, values in columns.items():
+            write_column(self._path / name, values, attributes.get(name))
+            digest.update("\0".join(values.tolist()).encode() if values.dtype.kind == "T" else values.tobytes())
+        for name, stream in self._streams.items():
+            digest.update(stream.close(attributes.get(name, {} if name == "photo" else {"bands": header.bands})))
+        zarr.create_group(self._path / "dropped")
+        for name, values in vars(dropped).items():
+            write_column(self._path / "dropped" / name, values)
+        header = replace(header, dropped=header.dropped | dropped.counts(), fingerprint=digest.hexdigest()[:32])
+        zarr.create_group(self._path, attributes={"geoprep": header.to_json()})
+        consolidate(self._path)

@@ -1,0 +1,120 @@
+"""Find the positions in a table and bring them into a raster's CRS."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pyproj import CRS
+
+from geoprep.errors import GeoprepError, listing
+from geoprep.progress import log
+from geoprep.raster.crs import Reprojection, crs_name, parse_crs
+from geoprep.raster.grid import Grid, describe_bounds
+from geoprep.tables.table import Table
+
+_LONGITUDES = ("longitude", "lon", "long", "lng", "decimalLongitude", "pose.lon")
+_LATITUDES = ("latitude", "lat", "decimalLatitude", "pose.lat")
+_EASTINGS = ("easting", "eastings", "x", "east", "utm_x", "utm_e", "utm_easting", "point_x", "x_coord")
+_NORTHINGS = ("northing", "northings", "y", "north", "utm_y", "utm_n", "utm_northing", "point_y", "y_coord")
+COORDINATE_COLUMNS = (*_LONGITUDES, *_LATITUDES, *_EASTINGS, *_NORTHINGS)
+
+
+@dataclass(frozen=True)
+class Positions:
+    """A table's own coordinates. Without a CRS they are taken to be in the raster's."""
+
+    table: str
+    x: np.ndarray
+    y: np.ndarray
+    crs: CRS | None
+    origin: str
+
+    def on(self, grid: Grid, raster: str) -> tuple[np.ndarray, np.ndarray]:
+        if self.crs is None:
+            return grid.wrapped(self.x), self.y
+        if grid.crs is not None:
+            x, y = Reprojection(self.crs, grid.crs)(self.x, self.y)
+            return grid.wrapped(x), y
+        if self.crs.is_geographic and could_be_degrees(grid.bounds):
+            west, _, east, _ = grid.bounds
+            return self.x - 360 * np.rint((self.x - (west + east) / 2) / 360), self.y
+        raise GeoprepError(
+            f"{raster} has no CRS ({describe_bounds(grid.bounds)}), so points in {crs_name(self.crs)} cannot be "
+            "placed on it. Give its CRS with --raster-crs, or give the points in its own coordinates."
+        )
+
+    def swapped(self) -> "Positions":
+        return Positions(self.table, self.y, self.x, self.crs, self.origin)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        return np.nanmin(self.x), np.nanmin(self.y), np.nanmax(self.x), np.nanmax(self.y)
+
+    @property
+    def summary(self) -> str:
+        system = crs_name(self.crs) if self.crs else "the raster's CRS, since --crs was not given"
+        return f"{self.origin}, taken to be in {system}"
+
+
+def could_be_degrees(bounds: tuple[float, ...]) -> bool:
+    west, south, east, north = bounds
+    return max(-south, north) <= 91 and west >= -361 and east <= 361
+
+
+def read_positions(table: Table, x: str | None = None, y: str | None = None, crs: object = None) -> Positions:
+    if (x is None) != (y is None):
+        raise GeoprepError("Give --x and --y together.")
+    given = parse_crs(crs)
+    if x is None and table.geometry is not None:
+        return _from_geometry(table, given)
+    degrees = table.find(*_LONGITUDES), table.find(*_LATITUDES)
+    if x is None or y is None:
+        # Survey tables often carry local northings beside latitudes, so degrees come first unless --crs is projected.
+        pairs = [degrees, (table.find(*_EASTINGS), table.find(*_NORTHINGS))]
+        pairs = [pair for pair in (pairs[::-1] if given and given.is_projected else pairs) if all(pair)]
+        if not pairs:
+            raise GeoprepError(
+                f"{table.name} has no coordinate columns that geoprep knows. Name them with --x and --y. "
+                f"Its columns are: {listing(table.columns)}."
+            )
+        x, y = str(pairs[0][0]), str(pairs[0][1])
+    x, y = table.column(x), table.column(y)
+    if (y, x) == degrees:
+        raise GeoprepError(f"--x {x} and --y {y} are swapped: x is the longitude and y the latitude.")
+    if crs is None and (x, y) == degrees:
+        given = parse_crs("EPSG:4326")
+    return _checked(Positions(table.name, table.numbers(x), table.numbers(y), given, f"columns {x!r} and {y!r}"))
+
+
+def _from_geometry(table: Table, given: CRS | None) -> Positions:
+    import shapely
+
+    shapes = table.geometry.to_numpy()
+    present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+    single = shapely.get_num_coordinates(shapes) == 1
+    if (present & ~single).any():
+        kind = shapes[present & ~single][0].geom_type
+        raise GeoprepError(f"{table.name} holds {kind} shapes, not single points. Convert them to points first.")
+    coordinates = np.full((len(shapes), 2), np.nan)
+    coordinates[single] = shapely.get_coordinates(shapes[single])
+    own = parse_crs(table.geometry.crs)
+    if given and own and not given.equals(own, ignore_axis_order=True):
+        log.warning("%s says that it is in %s; using --crs %s instead.", table.name, crs_name(own), crs_name(given))
+    return _checked(Positions(table.name, coordinates[:, 0], coordinates[:, 1], given or own, "the points' geometry"))
+
+
+def _checked(positions: Positions) -> Positions:
+    known = np.isfinite(positions.x) & np.isfinite(positions.y)
+    if not known.any():
+        raise GeoprepError(f"{positions.table} has no rows with coordinates in {positions.origin}.")
+    x, y = np.median(np.abs(positions.x[known])), np.median(np.abs(positions.y[known]))
+    if positions.crs and positions.crs.is_geographic and (x > 360 or y > 90):
+        remedy = (
+            "Longitude and latitude look swapped; exchange the two headers."
+            if x <= 90 and y <= 360
+            else "They look like metres; give their CRS with --crs."
+        )
+        raise GeoprepError(
+            f"{positions.table}: {positions.origin} should be degrees but span {describe_bounds(positions.bounds)}. "
+            + remedy
+        )
+    return positions

@@ -1,0 +1,20 @@
+"""Generated rasters carry a tag, so that everything made from them can say that it is synthetic."""
+
+from pathlib import Path
+
+import numpy as np
+import rasterio
+
+from geoprep.raster.grid import Grid
+from geoprep.raster.source import SYNTHETIC_TAG
+
+
+def write_synthetic(path: Path, grid: Grid, values: np.ndarray, band: str) -> None:
+    nodata = -9999 if values.dtype.kind == "f" else 255
+    layout = {"height": grid.height, "width": grid.width, "count": 1, "tiled": True, "compress": "deflate"}
+    with rasterio.open(
+        path, "w", "GTiff", crs=grid.crs, transform=grid.transform, dtype=values.dtype, nodata=nodata, **layout
+    ) as dataset:
+        dataset.write(np.nan_to_num(values, nan=nodata), 1)
+        dataset.set_band_description(1, band)
+        dataset.update_tags(**{SYNTHETIC_TAG: "yes"})

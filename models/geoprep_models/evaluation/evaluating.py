@@ -1,0 +1,69 @@
+"""`geoprep evaluate`: a run's scores beside its controls."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geoprep.arguments import PathLike
+from geoprep.errors import listing
+from geoprep.runfiles import read_metrics, read_run
+from geoprep_models.evaluation.scores import lead, scores
+
+if TYPE_CHECKING:
+    from geoprep_models.evaluation.trial import Trial
+
+_FEW_BLOCKS = 8
+
+
+def evaluate(run: PathLike, store: PathLike | None = None) -> dict[str, Any]:
+    """Scores on held-out samples, with controls and 95% intervals from resampling spatial blocks.
+
+    Without `store`, these are the scores computed when training ended. The run's own store is scored with the split
+    that the run kept. Any other store is scored on its test samples, with classes matched by name.
+    """
+    read_run(run)
+    saved = read_metrics(run) if store is None and Path(run, "metrics.json").exists() else None
+    if saved:
+        return saved
+    # Only now, since torch takes seconds to load.
+    from geoprep.store.reader import Store
+    from geoprep_models.evaluation import classification
+    from geoprep_models.evaluation.trial import Trial
+    from geoprep_models.runs import Run
+
+    opened = Run(run)
+    trial = Trial.of(opened, opened.store() if store is None else Store(store))
+    return _summary(trial, classification.confusions_by_method(trial), ("accuracy", "macro_f1"))
+
+
+def _summary(trial: "Trial", by_method: dict[str, np.ndarray], figures: tuple[str, ...]) -> dict[str, Any]:
+    model, names = by_method.pop("model"), trial.legend.names
+    blocks = int(model.any(axis=(1, 2)).sum())
+    return {
+        "recipe": trial.run.recipe.name,
+        "store": str(trial.store.path),
+        "synthetic": trial.store.header.synthetic,
+        "split": trial.run.facts["split"] if trial.home is trial.store else {"by": "another store"},
+        "classes": list(names),
+        "test": {**scores(model, names, figures), "samples": len(trial.tested), "blocks": blocks},
+        "controls": {name: scores(control, names, figures) for name, control in by_method.items()},
+        "lead": {name: lead(model, control, figures) for name, control in by_method.items()},
+        "notes": trial.notes + _cautions(trial, model.sum(axis=(0, 2)), blocks),
+    }
+
+
+def _cautions(trial: "Trial", support: np.ndarray, blocks: int) -> list[str]:
+    names, notes = np.array(trial.legend.names), []
+    untaught = [
+        name for name, count in zip(names, support, strict=True) if count and name not in trial.run.facts["taught"]
+    ]
+    if untaught:
+        notes.append(f"Tested, but missing from the training labels (in one fold at least): {listing(untaught)}.")
+    if not support.all():
+        notes.append(f"Not in the test set, so left out of the means: {listing(names[support == 0])}.")
+    if trial.home is trial.store and trial.run.facts["split"]["by"] == "random" and "x" in trial.store:
+        notes.append("The split is random: test patches overlap training patches, so these scores flatter the model.")
+    if blocks < _FEW_BLOCKS:
+        notes.append(f"The test set has only {blocks} block(s), so the intervals are unreliable. Folds would test all.")
+    return notes

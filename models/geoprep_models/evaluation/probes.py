@@ -1,0 +1,71 @@
+"""A linear probe whose strength of regularisation is chosen on held-out training blocks."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold
+from threadpoolctl import threadpool_limits
+from torch import nn
+
+_STRENGTHS = (0.001, 0.01, 0.1, 1.0)  # scikit-learn's C
+_MOST_CHOOSING, _MOST_FITTING = 3000, 50_000
+NEVER = -1e4  # the logit of a class that training never met
+
+
+def inner_folds(clusters: np.ndarray, count: int = 3) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Fitting and held-out places that never share a cluster, unless there is only one."""
+    groups = clusters if len(np.unique(clusters)) > 1 else np.arange(len(clusters))
+    return list(GroupKFold(min(count, len(np.unique(groups)))).split(groups, groups=groups))
+
+
+def at_most(count: int, most: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+@dataclass(frozen=True)
+class Probe:
+    weight: np.ndarray  # (class, feature)
+    bias: np.ndarray
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.weight.T + self.bias
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return self.logits(features).argmax(axis=1)
+
+    def install(self, head: nn.Linear) -> None:
+        head.load_state_dict({"weight": torch.from_numpy(self.weight), "bias": torch.from_numpy(self.bias)})
+
+
+def fit_probe(features: np.ndarray, labels: np.ndarray, clusters: np.ndarray, classes: int) -> Probe:
+    some = at_most(len(labels), _MOST_CHOOSING)
+    right = np.zeros(len(_STRENGTHS))
+    with threadpool_limits(1):  # the matrices are small enough that threads only get in each other's way
+        for fitting, held in inner_folds(clusters[some]) if len(some) > 2 else []:
+            probes = _path(features[some[fitting]], labels[some[fitting]], classes, _STRENGTHS)
+            right += [(probe.predict(features[some[held]]) == labels[some[held]]).sum() for probe in probes]
+        most = at_most(len(labels), _MOST_FITTING)
+        return _path(features[most], labels[most], classes, (_STRENGTHS[right.argmax()],))[0]
+
+
+def _path(features: np.ndarray, labels: np.ndarray, classes: int, strengths: tuple[float, ...]) -> list[Probe]:
+    mean, spread = features.mean(axis=0), features.std(axis=0)
+    spread = np.maximum(spread, 0.05 * spread.mean() + 1e-8)  # a nearly dead feature must not be blown up
+    present, scaled = np.unique(labels), (features - mean) / spread
+    regression = LogisticRegression(max_iter=100, tol=1e-3, warm_start=True)
+    probes = []
+    for strength in strengths:
+        weight, bias = np.zeros((classes, features.shape[1]), np.float32), np.full(classes, NEVER, np.float32)
+        bias[present] = 0
+        if len(present) > 1:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                regression.set_params(C=strength).fit(scaled, labels)
+            rows = present[-len(regression.coef_) :]  # two classes share one row
+            weight[rows] = regression.coef_ / spread
+            bias[rows] = regression.intercept_ - weight[rows] @ mean
+        probes.append(Probe(weight, bias))
+    return probes

@@ -1,0 +1,1 @@
+"""Trained models applied to stores and rasters."""

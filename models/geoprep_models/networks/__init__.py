@@ -1,0 +1,1 @@
+"""Encoders and the models built from them."""

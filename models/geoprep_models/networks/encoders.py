@@ -1,0 +1,76 @@
+"""Encoders take a batch in the store's own units and return one row of features a sample."""
+
+import torch
+from torch import Tensor, nn
+
+from geoprep_models.data.augment import terrain_view
+from geoprep_models.data.batches import Batch
+from geoprep_models.networks.backbones import ReliefTrunk
+from geoprep_models.networks.compact import CompactTrunk, by_band
+from geoprep_models.networks.inputs import ArraySpec
+from geoprep_models.recipes.schema import Augment, Network
+
+
+class Encoder(nn.Module):
+    """The first `learned_width` features come from the network; the rest are given, such as depth."""
+
+    arrays: list[str]
+    width: int
+    learned_width: int
+
+    def view(self, batch: Batch, settings: Augment) -> Batch:
+        """A random view of this encoder's arrays."""
+        raise NotImplementedError
+
+    def learned(self, batch: Batch) -> Tensor:
+        """The features for self-supervision. Depth would give away which views belong together."""
+        return self(batch)[:, : self.learned_width]
+
+
+class PatchEncoder(Encoder):
+    """A trunk for each patch array, and the level of each band at the centre."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, specs: dict[str, ArraySpec], network: Network) -> None:
+        super().__init__()
+        self.arrays = list(specs)
+        trunks = {
+            name: CompactTrunk(spec, network.width)
+            if network.encoder == "compact"
+            else ReliefTrunk(spec, network.encoder, network.pretrained)
+            for name, spec in specs.items()
+        }
+        self.trunks = nn.ModuleDict(trunks)
+        first = specs[self.arrays[0]]
+        self.register_buffer("mean", torch.tensor(first.mean), persistent=False)
+        self.register_buffer("spread", torch.tensor(first.spread), persistent=False)
+        for name, spec in specs.items():
+            self.register_buffer(f"step_{name}", by_band(spec.step), persistent=False)
+        self.learned_width = sum(trunk.width for trunk in trunks.values())
+        self.width = self.learned_width + 4 * first.shape[0]
+
+    def view(self, batch: Batch, settings: Augment) -> Batch:
+        return terrain_view(batch, {name: self.get_buffer(f"step_{name}") for name in self.arrays}, settings)
+
+    def levels(self, centre: Tensor) -> Tensor:
+        """Each band's standard score and three soft steps of it, so that a linear head can pick a depth zone."""
+        score = ((centre - self.mean) / self.spread).nan_to_num(0).clamp(-6, 6)
+        return torch.cat([score, *(torch.tanh(2 * (score - edge)) for edge in (-1, 0, 1))], dim=-1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        features = [trunk(batch[name]) for name, trunk in self.trunks.items()]
+        return torch.cat([*features, self.levels(centre_of(batch[self.arrays[0]]))], dim=1)
+
+
+def centre_of(patches: Tensor) -> Tensor:
+    """Each band's mean over the known cells of the central 4 x 4 (3 x 3 in an odd patch)."""
+    size = patches.shape[-1]
+    middle = slice(max((size - 3) // 2, 0), size // 2 + 2)
+    cells = patches[..., middle, middle]
+    return cells.nan_to_num(0).sum(dim=(2, 3)) / (~cells.isnan()).sum(dim=(2, 3))
+
+
+def build_encoder(modality: str, specs: dict[str, ArraySpec], network: Network) -> Encoder:
+    return PatchEncoder(specs, network)

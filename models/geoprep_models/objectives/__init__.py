@@ -1,0 +1,1 @@
+"""Training objectives, one a module. A recipe names the module."""

@@ -1,0 +1,105 @@
+"""What an objective is given, and what it must provide."""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from geoprep.errors import GeoprepError, require_choice
+from geoprep.store.reader import Store
+from geoprep.store.schema import TRAIN
+from geoprep_models.data.batches import Batch
+from geoprep_models.networks.inputs import available_inputs
+from geoprep_models.networks.models import Model
+from geoprep_models.recipes.catalogue import validated
+from geoprep_models.recipes.schema import Recipe, Section
+
+
+@dataclass(frozen=True)
+class Context:
+    """One fit. `labels` are class indices, and are -1 for every sample whose label it must not see."""
+
+    store: Store
+    recipe: Recipe
+    roles: np.ndarray
+    labels: np.ndarray
+    seed: int
+
+    def labelled(self, role: int = TRAIN) -> np.ndarray:
+        return np.flatnonzero((self.roles == role) & (self.labels >= 0))
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A stream of batches. Each also has "index"."""
+
+    arrays: list[str]
+    samples: np.ndarray
+
+
+class Objective(nn.Module):
+    """Holds the model and any heads that only training needs. One module of this package defines each subclass."""
+
+    Settings: ClassVar[type[Section]] = Section
+    trains_head: ClassVar[bool] = False  # if not, a linear probe is fitted afterwards
+    labels: Tensor
+
+    def __init__(self, model: Model, context: Context) -> None:
+        super().__init__()
+        self.model: Any = model
+        self.context, self.augment = context, context.recipe.augment
+        self.settings: Any = settings_of(context.recipe)
+        self.register_buffer("labels", torch.from_numpy(context.labels.astype(np.int64)), persistent=False)
+
+    @classmethod
+    def modalities(cls, store: Store, recipe: Recipe) -> list[str]:
+        """The kinds of input that get an encoder; the first is the one that predicts."""
+        return [available_inputs(store)[0] if recipe.data.input == "auto" else recipe.data.input]
+
+    @classmethod
+    def sees_everything(cls, modalities: list[str]) -> bool:
+        """Whether training takes no labels and may see test samples, so that one fit serves every fold."""
+        return False
+
+    def feeds(self) -> list[Feed]:
+        """`forward` gets one batch from each. An epoch is one pass over the first."""
+        raise NotImplementedError
+
+    def forward(self, *batches: Batch) -> dict[str, Tensor]:
+        """The "loss", and any other figures to log."""
+        raise NotImplementedError
+
+    def after_step(self, progress: float) -> None:
+        """Called after each update, with the share of the schedule that is done."""
+
+    def training_labels(self) -> np.ndarray:
+        samples = self.context.labelled()
+        if len(np.unique(self.context.labels[samples])) < 2:
+            raise GeoprepError(
+                f"{self.context.recipe.name} needs training labels of two or more classes, and "
+                f"{self.context.store.path} lacks them. Make the store with --label, or pretrain with simclr."
+            )
+        return samples
+
+
+def projection(width: int, hidden: int, out: int = 128) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(width, hidden), nn.BatchNorm1d(hidden), nn.ReLU(inplace=True), nn.Linear(hidden, out)
+    )
+
+
+def objective_class(recipe: Recipe) -> type[Objective]:
+    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name != "base"]
+    require_choice("objective.name", recipe.objective.name, modules)
+    module = importlib.import_module(f"{__package__}.{recipe.objective.name}")
+    defined = (value for value in vars(module).values() if getattr(value, "__module__", None) == module.__name__)
+    return next(value for value in defined if isinstance(value, type) and issubclass(value, Objective))
+
+
+def settings_of(recipe: Recipe) -> Section:
+    return validated(objective_class(recipe).Settings, recipe.objective.model_extra, f"{recipe.name}, objective")

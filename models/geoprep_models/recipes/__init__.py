@@ -1,0 +1,1 @@
+"""Recipes: data, network, objective and schedule, as YAML."""

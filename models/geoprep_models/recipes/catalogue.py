@@ -1,0 +1,78 @@
+"""Find, list and override recipes. Loads no torch."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from geoprep.arguments import PathLike, as_list
+from geoprep.errors import GeoprepError, listing
+from geoprep_models.recipes.schema import Recipe
+
+Model = TypeVar("Model", bound=BaseModel)
+_FOLDER = Path(__file__).parent
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+
+
+def zoo(recipe: str | None = None) -> dict[str, Any]:
+    """Each recipe's summary by name, or all the settings of one recipe."""
+    if recipe is None:
+        return {name: load_recipe(name).summary for name in names()}
+    return load_recipe(recipe).model_dump()
+
+
+def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | Sequence[str] | None = None) -> Recipe:
+    """A recipe from the zoo or a YAML file, with overrides such as "network.width=32"."""
+    path = _FOLDER / f"{recipe}.yaml" if recipe in names() else Path(recipe)
+    if not path.is_file():
+        raise GeoprepError(f"{recipe} is neither a recipe ({listing(names())}) nor a YAML file.")
+    content = _parsed(path.read_bytes(), str(path))
+    if not isinstance(content, dict):
+        raise GeoprepError(f"{path} is not a recipe. Start from the output of: geoprep zoo simclr")
+    content.setdefault("name", path.stem)
+    changes = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_assignment, as_list(overrides)))
+    if changes.keys() & {"epochs", "steps"}:  # a length that the user gives is not cut short by the recipe's other one
+        changes = {"epochs": None, "steps": None} | changes
+    for key, value in changes.items():
+        *sections, field = key.split(".")
+        place = content
+        for section in sections:
+            place = place.setdefault(section, {})
+            if not isinstance(place, dict):
+                raise GeoprepError(f"--set {key}: {section} is a single setting, not a section.")
+        place[field] = value
+    checked = validated(Recipe, content, str(recipe))
+    if checked.epochs is None and checked.steps is None:
+        raise GeoprepError(f"{recipe} must give epochs or steps.")
+    return checked
+
+
+def validated(model: type[Model], content: Any, where: str) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, fault['loc']))} "
+            + ("is not a setting" if fault["type"] == "extra_forbidden" else f"= {fault['input']!r}: {fault['msg']}")
+            for fault in error.errors()
+        )
+        raise GeoprepError(f"{where}: {'; '.join(faults)}. See a recipe's settings with: geoprep zoo RECIPE") from None
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise GeoprepError(f"--set {text} lacks a value. Write it like --set epochs=10.")
+    return key.strip(), _parsed(value, f"--set {text}")
+
+
+def _parsed(text: str | bytes, where: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise GeoprepError(f"{where} is not valid YAML: {error}") from None

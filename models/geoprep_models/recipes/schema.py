@@ -1,0 +1,55 @@
+"""What a recipe may say."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Data(Section):
+    input: Literal["auto", "patch", "photo", "image"] = "auto"
+    arrays: list[str] = []  # patch arrays to use; by default the largest size at each scale
+    label_share: float = Field(1.0, gt=0, le=1)  # of the training labels, drawn by class
+
+
+class Network(Section):
+    encoder: str = "compact"  # or a timm model's name, such as resnet18
+    width: int = Field(24, ge=4, le=512)
+    pretrained: bool = False  # download the timm model's weights
+
+
+class Augment(Section):
+    crop: float = Field(1.0, gt=0, le=1)  # the least area of a random resized crop
+    shift: float = Field(0.0, ge=0, le=0.5)  # as a share of the width
+    turn: Literal["none", "quarter", "any"] = "quarter"
+    flip: bool = True
+    relief: float = Field(0.0, ge=0)  # heights are stretched about their mean by up to exp(relief)
+    noise: float = Field(0.0, ge=0)  # in usual differences between neighbouring cells
+    gaps: float = Field(0.0, ge=0, le=1)  # the share of samples given a false survey edge
+
+
+class ObjectiveChoice(BaseModel):
+    """The objective's module, and settings which that module checks."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+    name: str
+
+
+class Recipe(Section):
+    name: str
+    summary: str = ""
+    objective: ObjectiveChoice
+    data: Data = Data()
+    network: Network = Network()
+    augment: Augment = Augment()
+    # Training ends at whichever of the two comes first.
+    epochs: int | None = Field(None, ge=0)
+    steps: int | None = Field(None, ge=0)
+    batch_size: int = Field(256, ge=2)
+    learning_rate: float = Field(2e-3, gt=0)
+    weight_decay: float = Field(1e-4, ge=0)
+    warmup: float = Field(0.05, ge=0, lt=1)  # the share of the schedule
+    device: str = "auto"

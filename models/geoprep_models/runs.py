@@ -1,0 +1,88 @@
+"""A run on disk: see docs/runs.md."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geoprep.arguments import PathLike
+from geoprep.errors import GeoprepError
+from geoprep.runfiles import read_metrics, read_run, run_summary
+from geoprep.splits.layout import Layout
+from geoprep.store.reader import Store
+from geoprep_models.networks.models import Model, ModelSpec, build_model
+from geoprep_models.recipes.schema import Recipe
+from geoprep_models.tensorfiles import load_tensors, under
+
+
+def samples_digest(store: Store) -> str:
+    """The same for two stores that hold the same samples in the same order, whatever was cut or labelled there."""
+    digest = hashlib.sha256("\0".join(store["id"].tolist()).encode())
+    for name in ("x", "y") if "x" in store else ("group",):
+        digest.update(repr(store[name].tolist()).encode() if name == "group" else store[name].tobytes())
+    return digest.hexdigest()[:32]
+
+
+class Run:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.facts: dict[str, Any] = read_run(path)
+        self.recipe = Recipe.model_validate(self.facts["recipe"])
+        self.spec = ModelSpec.model_validate(self.facts)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self.recipe.name}>"
+
+    @property
+    def metrics(self) -> dict[str, Any] | None:
+        """The evaluation made when training ended; None if the store had no labels."""
+        return read_metrics(self.path)
+
+    def summary(self) -> dict[str, Any]:
+        return run_summary(self.path)
+
+    @cached_property
+    def split(self) -> dict[str, np.ndarray]:
+        """By (fold, sample): `roles`, and `labelled` for the labels given. By sample: `final`, `clusters`, `x`, `y`."""
+        return {name: tensor.numpy() for name, tensor in load_tensors(self.path / "split.safetensors")[0].items()}
+
+    def model(self, fold: int | None = None) -> Model:
+        """The final model, or the one that never saw a fold's labels."""
+        model, weights = build_model(self.spec), load_tensors(self.path / "model.safetensors")[0]
+        if fold is not None and len(self.split["roles"]) > 1:
+            weights |= under(str(fold), load_tensors(self.path / "folds.safetensors")[0])
+        model.load_state_dict(weights)
+        return model.eval()
+
+    def store(self) -> Store:
+        """The store that it was trained on: where it was, or where it lay relative to the run."""
+        recorded = self.facts["store"]
+        for path in (self.path / recorded["relative_path"], Path(recorded["path"])):
+            if (path / "zarr.json").exists() and Store(path).header.fingerprint == recorded["fingerprint"]:
+                return Store(path)
+        raise GeoprepError(f"The store that {self.path} was trained on, {recorded['path']}, has moved or changed.")
+
+    def has_seen(self, store: Store) -> np.ndarray:
+        """Which samples of any store overlap a sample whose label the final model learnt from."""
+        seen = self.split["final"]
+        if samples_digest(store) == self.facts["store"]["samples_digest"] and "x" not in store:
+            return seen
+        if "x" not in store or "x" not in self.split:
+            return np.zeros(len(store), bool)
+        x, y = self.split["x"][seen], self.split["y"][seen]
+        if store.header.crs != self.facts["crs"] and store.header.crs and self.facts["crs"]:
+            from pyproj import Transformer
+
+            x, y = Transformer.from_crs(self.facts["crs"], store.header.crs, always_xy=True).transform(x, y)
+        known = np.isfinite(x) & np.isfinite(y)
+        return Layout.of(store).touches(Layout.at(store.header, x[known], y[known], seen[seen][known]).places)
+
+
+def load(run: PathLike) -> Model:
+    """A run's model, on the CPU and in evaluation mode. It takes batches in the store's own units."""
+    return Run(run).model()

@@ -1,0 +1,110 @@
+"""The fits behind one run: one for each fold, and a final one that has every label outside the test set."""
+
+import copy
+import functools
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from geoprep.errors import GeoprepError
+from geoprep.legend import UNLABELLED
+from geoprep.splits.saved import Split
+from geoprep.store.reader import Store
+from geoprep.store.schema import TRAIN, VALIDATION
+from geoprep_models.evaluation.probes import at_most, fit_probe
+from geoprep_models.inference.features import features, predicted_classes
+from geoprep_models.networks.models import Classifier, Model, ModelSpec, build_model
+from geoprep_models.objectives.base import Context, objective_class
+from geoprep_models.recipes.schema import Recipe
+from geoprep_models.training.loop import History, fit
+
+CHECKPOINTS = "checkpoints"
+_VALIDATED_SAMPLES = 2000
+
+
+def contexts(store: Store, recipe: Recipe, split: Split, seed: int) -> list[Context]:
+    """One for each fold and then the final one. Test labels are removed here, before anything can see them."""
+    classes = store.header.classes.indices(store["label"])
+    # Drawn apart from the labels, so that no label of a test sample can sway which others are kept.
+    draws = np.random.default_rng(seed).random(len(classes))
+    made = []
+    for roles in split.each_fold(store) + [np.full(len(store), TRAIN, np.int8)] * (split.fold is not None):
+        labels = np.where((roles == TRAIN) | (roles == VALIDATION), classes, UNLABELLED)
+        for index in range(len(store.header.classes)) if recipe.data.label_share < 1 else ():
+            members = np.flatnonzero(labels == index)
+            ranked = members[np.argsort(draws[members])]
+            labels[ranked[max(1, round(recipe.data.label_share * len(members))) :]] = UNLABELLED
+        made.append(Context(store, recipe, roles, labels, seed))
+    return made
+
+
+@dataclass
+class Fitter:
+    spec: ModelSpec
+    folder: Path
+    clusters: np.ndarray
+    deadline: float
+    initial: dict[str, torch.Tensor] = field(default_factory=dict)
+    history: History = field(default_factory=list)
+
+    def fit_all(self, fits: list[Context]) -> list[Model]:
+        kind, final = objective_class(fits[-1].recipe), fits[-1]
+        if kind.sees_everything(list(self.spec.normalisation)):
+            shared = self._fit(final, "final", 1)
+            return self._probed(shared, fits)
+        models = []
+        for number, context in enumerate(fits):
+            model = self._fit(context, "final" if context is final else f"fold-{number}", len(fits) - number)
+            models += [model] if kind.trains_head else self._probed(model, [context])
+        return models
+
+    def _fit(self, context: Context, name: str, fits_left: int) -> Model:
+        torch.manual_seed(context.seed)
+        model = build_model(self.spec, download=True)
+        self._initialise(model)
+        objective = objective_class(context.recipe)(model, context)
+        validating = objective.trains_head and len(context.labelled(VALIDATION))
+        self.history = fit(
+            objective,
+            self.folder / CHECKPOINTS / f"{name}.safetensors",
+            self.folder / "logs" / "tensorboard" / name,
+            max((self.deadline - time.monotonic()) / fits_left, 1e-3),
+            functools.partial(_validation_scores, model, context) if validating else None,
+        )
+        return model
+
+    def _initialise(self, model: Model) -> None:
+        own = model.state_dict()
+        usable = {name: value for name, value in self.initial.items() if name in own and own[name].shape == value.shape}
+        if self.initial and len(usable) < 0.25 * len(self.initial):
+            raise GeoprepError("The --init run has a different network or different inputs. Use the same for both.")
+        model.load_state_dict(usable, strict=False)
+
+    def _probed(self, model: Model, fits: list[Context]) -> list[Model]:
+        """A copy of the model for each fit, with a probe on that fit's labels as its head."""
+        if not isinstance(model, Classifier) or model.head is None:
+            return [model] * len(fits)
+        labelled = np.flatnonzero(np.any([context.labels >= 0 for context in fits], axis=0))
+        values, probed = features(model.encoder(), fits[0].store, labelled), []
+        for context in fits:
+            given = context.labels[labelled] >= 0
+            samples, twin = labelled[given], copy.deepcopy(model)
+            assert twin.head is not None
+            fit_probe(values[given], context.labels[samples], self.clusters[samples], len(model.classes)).install(
+                twin.head
+            )
+            probed.append(twin)
+        return list(probed)
+
+
+def _validation_scores(model: Model, context: Context) -> dict[str, float]:
+    samples = context.labelled(VALIDATION)
+    samples = samples[at_most(len(samples), _VALIDATED_SAMPLES)]
+    return {
+        "validation_accuracy": float(
+            (predicted_classes(model, context.store, samples) == context.labels[samples]).mean()
+        )
+    }

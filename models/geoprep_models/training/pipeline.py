@@ -1,0 +1,223 @@
+"""`geoprep train`: from a recipe and a store to an evaluated run with its report."""
+
+import importlib.metadata
+import math
+import os
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from geoprep.arguments import PathLike
+from geoprep.errors import GeoprepError, require_range
+from geoprep.outputs import kind_of, read_json, staged, write_json
+from geoprep.progress import log
+from geoprep.reports.page import report
+from geoprep.runfiles import RUN_FORMAT, write_history
+from geoprep.splits.saved import Split
+from geoprep.splits.splitting import split as make_split
+from geoprep.store.reader import Store
+from geoprep.store.schema import TEST
+from geoprep_models.evaluation.classification import projection_2d
+from geoprep_models.evaluation.evaluating import evaluate
+from geoprep_models.networks.inputs import ArraySpec, arrays_of
+from geoprep_models.networks.models import Classifier, Model, ModelSpec
+from geoprep_models.objectives.base import Context, objective_class, settings_of
+from geoprep_models.recipes.catalogue import load_recipe
+from geoprep_models.recipes.schema import Recipe
+from geoprep_models.runs import Run, samples_digest
+from geoprep_models.tensorfiles import prefixed, save_tensors
+from geoprep_models.training.fits import CHECKPOINTS, Fitter, contexts
+
+_TRAINING_SHARE = 0.8  # of --minutes; the rest is for the probe, the controls and the report
+
+
+def train(
+    recipe: PathLike,
+    store: PathLike,
+    *,
+    out: PathLike,
+    set: Mapping[str, Any] | Sequence[str] | None = None,
+    init: PathLike | None = None,
+    minutes: float | None = None,
+    resume: bool = False,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Run:
+    """Train a recipe on a store, evaluate it and write its report.
+
+    Args:
+        recipe: A name from the zoo, or a YAML file.
+        set: Changes to the recipe, as {"network.width": 32} or ["network.width=32"].
+        init: A run whose weights to start from.
+        minutes: Compress the schedule, if need be, to finish in about this time.
+        resume: Go on from the last checkpoint of a stopped run, or train a finished one for longer.
+    """
+    started = time.monotonic()
+    chosen, opened = load_recipe(recipe, set), Store(store)
+    settings_of(chosen)
+    require_range("--minutes", minutes or 1, 1e-3, 1e6)
+    require_range("--seed", seed, 0, 2**32 - 1)
+    with (
+        staged(out, "run", overwrite or resume, [store, recipe, init], CHECKPOINTS) as draft,
+        torch.random.fork_rng([]),
+    ):
+        _prepare_checkpoints(draft, Path(out), resume, overwrite)
+        if "split" not in opened:
+            log.warning("%s has no split; making the default one.", opened.path)
+            make_split(opened, seed=seed)
+        split = Split.read(opened)
+        fits, start = contexts(opened, chosen, split, seed), None if init is None else Run(init)
+        spec = _model_spec(fits, start)
+        facts = _facts(fits, spec, split, Path(out), init)
+        _check_same_job(draft, facts, split)
+        deadline = started + 60 * _TRAINING_SHARE * minutes if minutes else math.inf
+        fitter = Fitter(spec, draft, split.clusters(opened), deadline, _initial_weights(start, fits))
+        models = fitter.fit_all(fits)
+        _save_models(draft, models, fits, fitter.clusters)
+        write_history(draft, fitter.history)
+        facts |= {
+            "steps": fitter.history[-1]["step"] if fitter.history else 0,
+            "seconds": round(time.monotonic() - started, 1),
+        }
+        write_json(draft / "run.json", facts | {"device": str(models[-1].device.type)})
+        _evaluate_and_report(draft, models[-1], opened)
+    return Run(out)
+
+
+def _prepare_checkpoints(draft: Path, out: Path, resume: bool, overwrite: bool) -> None:
+    stopped = (draft / CHECKPOINTS).exists()
+    if stopped and not resume and not overwrite:
+        raise GeoprepError(
+            f"Training into {out} was stopped part way. Pass --resume to go on, or --overwrite to restart."
+        )
+    if stopped and not resume:
+        shutil.rmtree(draft)
+        draft.mkdir()
+    elif resume and not stopped and kind_of(out) == "run":
+        shutil.copytree(out, draft, dirs_exist_ok=True)
+
+
+def _check_same_job(draft: Path, facts: dict[str, Any], split: Split) -> None:
+    """A checkpoint continues only the job that wrote it, though that may be made longer."""
+    recipe = {key: value for key, value in facts["recipe"].items() if key not in ("epochs", "steps", "device")}
+    job = {"store": facts["store"]["fingerprint"], "split": split.digest(), "seed": facts["seed"], **recipe}
+    path = draft / "job.json"
+    changed = [key for key, value in read_json(path).items() if job.get(key) != value] if path.exists() else []
+    if changed:
+        raise GeoprepError(
+            f"--resume needs the same job, but its {', '.join(changed)} changed. Use --overwrite instead."
+        )
+    write_json(path, job)
+
+
+def _model_spec(fits: list[Context], start: Run | None) -> ModelSpec:
+    """Scaling is measured on samples that the final fit may see, or kept from the run that it starts from."""
+    store, recipe = fits[-1].store, fits[-1].recipe
+    samples = np.flatnonzero(fits[-1].roles != TEST)
+    inherited = {name: a for arrays in start.spec.normalisation.values() for name, a in arrays.items()} if start else {}
+    normalisation = {
+        modality: {
+            name: inherited[name]
+            if name in inherited and inherited[name].shape == store.array(name).shape[1:]
+            else ArraySpec.measured(store, name, samples)
+            for name in arrays_of(store, modality, recipe.data)
+        }
+        for modality in objective_class(recipe).modalities(store, recipe)
+    }
+    return ModelSpec(
+        network=recipe.network,
+        normalisation=normalisation,
+        classes=store.header.classes.to_json() if (fits[-1].labels >= 0).any() else [],
+        bands=store.header.bands,
+        cell_metres=store.header.cell_metres,
+    )
+
+
+def _initial_weights(start: Run | None, fits: list[Context]) -> dict[str, torch.Tensor]:
+    """Everything but the head. A run that learnt from this store's test labels is refused."""
+    if start is None:
+        return {}
+    tested = np.any([(context.roles == TEST) for context in fits], axis=0) & (fits[0].store["label"] >= 0)
+    random_split = start.facts["split"]["by"] == "random"
+    if (
+        start.facts["saw"] != "all samples, without labels"
+        and not random_split
+        and (start.has_seen(fits[0].store) & tested).any()
+    ):
+        raise GeoprepError(
+            f"{start.path} was trained on samples that {fits[0].store.path} tests on, so --init would leak. "
+            "Use the split that it was trained with, without folds, or start from a simclr run."
+        )
+    return {name: value for name, value in start.model().state_dict().items() if not name.startswith("head.")}
+
+
+def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: PathLike | None) -> dict[str, Any]:
+    store, recipe = fits[-1].store, fits[-1].recipe
+    unsupervised = objective_class(recipe).sees_everything(list(spec.normalisation))
+    names = store.header.classes.names
+    return {
+        "format": RUN_FORMAT,
+        "recipe": _spelled_out(recipe),
+        **spec.model_dump(mode="json"),
+        "crs": store.header.crs,
+        "cell_size": store.header.cell_size,
+        "store": {
+            "path": str(store.path.resolve()),
+            "relative_path": _relative(store.path, out),
+            "fingerprint": store.header.fingerprint,
+            "samples_digest": samples_digest(store),
+            "samples": len(store),
+            "synthetic": store.header.synthetic,
+        },
+        "split": asdict(split.settings),
+        "saw": "all samples, without labels" if unsupervised else "training samples",
+        "labels": int((fits[-1].labels >= 0).sum()),
+        "taught": [name for index, name in enumerate(names) if all((c.labels == index).any() for c in fits)],
+        "init": None if init is None else os.fspath(init),
+        "seed": fits[-1].seed,
+        "versions": {name: importlib.metadata.version(name) for name in ("geoprep", "torch", "lightning", "numpy")},
+    }
+
+
+def _spelled_out(recipe: Recipe) -> dict[str, Any]:
+    return recipe.model_dump() | {"objective": {"name": recipe.objective.name, **settings_of(recipe).model_dump()}}
+
+
+def _relative(path: Path, start: Path) -> str:
+    try:
+        return os.path.relpath(path.resolve(), start.resolve())
+    except ValueError:  # on another Windows drive
+        return str(path.resolve())
+
+
+def _save_models(draft: Path, models: list[Model], fits: list[Context], clusters: np.ndarray) -> None:
+    final = models[-1].state_dict()
+    save_tensors(draft / "model.safetensors", final)
+    folds, store = fits[:-1] or fits, fits[0].store
+    if len(fits) > 1:  # each fold keeps only what differs from the final model
+        differences: dict[str, torch.Tensor] = {}
+        for number, model in enumerate(models[:-1]):
+            own = model.state_dict().items()
+            differences |= prefixed(
+                str(number), {name: value for name, value in own if not torch.equal(value, final[name])}
+            )
+        save_tensors(draft / "folds.safetensors", differences)
+    arrays = {"roles": np.stack([c.roles for c in folds]), "labelled": np.stack([c.labels >= 0 for c in folds])}
+    arrays |= {"clusters": clusters, "final": fits[-1].labels >= 0} | {
+        axis: store[axis] for axis in "xy" if axis in store
+    }
+    save_tensors(draft / "split.safetensors", {name: torch.from_numpy(values) for name, values in arrays.items()})
+
+
+def _evaluate_and_report(draft: Path, model: Model, store: Store) -> None:
+    scored = evaluate(draft, store) if model.classes else {"notes": ["The store has no labels, so nothing was scored."]}
+    write_json(draft / "metrics.json", scored)
+    if isinstance(model, Classifier):
+        write_json(draft / "embedding.json", projection_2d(model, store))
+    report(draft, out=draft / "report.html", overwrite=True)
