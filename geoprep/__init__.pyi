@@ -8,3 +8,6 @@ from .store.reader import Store as Store
 from .store.reader import open_store as open_store
 
 __version__: str
+from .aligning import align as align
+from .relief import terrain as terrain
+from .tiling import tiles as tiles

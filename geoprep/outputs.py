@@ -14,6 +14,7 @@ from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
 
 Kind = Literal["file", "store", "run", "demo"]
+_STALE_SIDECARS = (".aux.xml", ".ovr")  # GDAL would apply an old raster's to the new one
 _MARKER_FILES = {"run": "run.json", "demo": "SYNTHETIC.txt"}
 
 
@@ -49,7 +50,7 @@ def staged(
 ) -> Iterator[Path]:
     """Yield a hidden path beside `out` to write to, and move it into place on success.
 
-    Work that holds `resume_file` survives a failure and is yielded again to the next call.
+    Files written beside that path move with it. Work that holds `resume_file` survives a failure and is yielded again to the next call.
     """
     check_output(out, kind, overwrite, inputs)
     final = Path(out).resolve()
@@ -76,7 +77,12 @@ def staged(
         yield draft
         if final.is_dir():
             final.rename(replaced)
-        draft.replace(final)
+        companions = [path for path in draft.parent.iterdir() if path != draft]
+        for suffix in _STALE_SIDECARS:
+            for path in (draft, *companions):
+                final.with_name(path.name + suffix).unlink(missing_ok=True)
+        for path in (*companions, draft):
+            path.replace(final.with_name(path.name))
     finally:
         lock.release()
         if not resumable() and (final.exists() or not replaced.exists()):

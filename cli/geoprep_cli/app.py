@@ -11,9 +11,12 @@ import typer
 import geoprep
 from geoprep.errors import GeoprepError
 
-_COMMANDS = ("demo", "info", "patches", "split", "export", "report", "zoo", "train", "evaluate", "embed")
+_COMMANDS = (
+    *("demo", "info", "align", "terrain", "patches", "tiles", "split", "export", "report"),
+    *("zoo", "train", "evaluate", "embed"),
+)
 _MODEL_PACKAGES = ("torch", "lightning", "timm", "sklearn", "safetensors", "pydantic", "yaml", "threadpoolctl")
-_SEVERAL_NUMBERS = ("--size", "--scale")
+_SEVERAL_NUMBERS = ("--size", "--scale", "--res")
 
 app = typer.Typer(
     help="From survey rasters and photos to a trained model and a map you can trust.",
@@ -45,7 +48,9 @@ def _repeated(arguments: list[str]) -> list[str]:
     expanded: list[str] = []
     for word in arguments:
         option = expanded[-2] if len(expanded) > 1 else ""
-        if (option in _SEVERAL_NUMBERS and word.isdigit()) or (option == "--set" and "=" in word and word[0] != "-"):
+        if (option in _SEVERAL_NUMBERS and word.replace(".", "", 1).isdigit()) or (
+            option == "--set" and "=" in word and word[0] != "-"
+        ):
             expanded.append(option)
         expanded.append(word)
     return expanded

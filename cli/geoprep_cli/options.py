@@ -19,6 +19,9 @@ Classes = Annotated[str | None, Option(metavar="MAP", help="A preset, or a CSV w
 RasterCrs = Annotated[str | None, Option(metavar="CRS", help="Replaces the rasters' CRS; 'local' removes it.")]
 Negate = Annotated[list[str] | None, Option(metavar="RASTER", help="Flip the sign of this raster.")]
 Layers = Annotated[list[str] | None, Option(metavar="NAME=RASTER", help="A further band, on any grid.")]
+Like = Annotated[str | None, Option(metavar="REF", help="Use this raster's grid.")]
+Crs = Annotated[str | None, Option(help="Use a grid in this CRS.")]
+Res = Annotated[list[float] | None, Option(metavar="R", help="The cell size, or width and height, in the CRS's units.")]
 
 
 def column(help_text: str) -> Any:

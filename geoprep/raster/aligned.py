@@ -23,11 +23,20 @@ def coarsening(source: Grid, target: Grid) -> float:
     return 1.0
 
 
+def default_method(mosaic: Mosaic, grid: Grid) -> Method:
+    """Use every source cell when coarsening; otherwise interpolate measurements and pick classes."""
+    ratio = coarsening(mosaic.grid, grid)
+    if mosaic.reader.decoder.dtype.kind == "f":
+        return "average" if ratio > 1.5 else "bilinear"
+    return "mode" if ratio > 1.2 else "nearest"
+
+
 class Aligned:
     def __init__(self, mosaic: Mosaic, grid: Grid, method: Method) -> None:
         self.mosaic, self.grid, self._method = mosaic, grid, method
         self.dtype, self.fill = mosaic.reader.decoder.dtype, mosaic.reader.decoder.fill
         self.bands = len(mosaic.band_names)
+        self._shift = mosaic.shift_of(grid)
         # A block should draw on no more than about 2,000 x 2,000 source cells.
         sources = {source.grid.res: source for source in mosaic.sources}.values()
         ratio = max(coarsening(source.grid, grid) for source in sources) * math.sqrt(self.bands)
@@ -39,6 +48,16 @@ class Aligned:
 
     def read(self, window: Window, keep: bool = True) -> np.ndarray:
         """Any window as (band, row, column); no data past the grid. `keep` remembers blocks for nearby windows."""
+        inside = window.overlap(self.grid.whole)
+        if self._shift is not None and inside:
+            cells = self.mosaic.read(
+                inside._replace(top=inside.top + self._shift[0], left=inside.left + self._shift[1])
+            )
+            rims = (
+                (inside.top - window.top, window.bottom - inside.bottom),
+                (inside.left - window.left, window.right - inside.right),
+            )
+            return cells if inside == window else np.pad(cells, ((0, 0), *rims), constant_values=self.fill)
         pages = pages_under(window, self.grid.whole, (self.side, self.side))
         if pages == [window] and not keep:
             return self.block(window)

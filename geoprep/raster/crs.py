@@ -28,6 +28,12 @@ def parse_crs(value: Any) -> CRS | None:
         raise GeoprepError(f"{value!r} is not a CRS. Give a code such as EPSG:32755, WKT, or {LOCAL!r}.") from None
 
 
+def vertical_unit(crs: Any) -> str:
+    """The unit of heights that a compound CRS from rasterio names."""
+    text = crs.to_wkt() if crs else ""
+    return CRS(text).axis_info[-1].unit_name if text.startswith("COMP") else ""
+
+
 def crs_text(crs: CRS | None) -> str | None:
     """The CRS's own authority code if it has one, else its WKT. A code is never guessed."""
     if crs is None:

@@ -52,6 +52,11 @@ class Window(NamedTuple):
             for left in range(self.left, self.right, width):
                 yield Window(top, left, min(height, self.bottom - top), min(width, self.right - left))
 
+    def in_swaths(self, side: int) -> Iterator["Window"]:
+        """Square blocks, down one strip of 16 after another, so that neighbours come soon after each other."""
+        for swath in self.blocks(self.height, 16 * side):
+            yield from swath.blocks(side, side)
+
 
 def snapped(cells: np.ndarray) -> np.ndarray:
     whole = np.rint(cells)
@@ -142,13 +147,31 @@ class Grid:
         res_x, res_y = self.res
         if self.crs is None or not self.crs.is_geographic:
             unit = self.crs.axis_info[0].unit_conversion_factor if self.crs and self.crs.axis_info else 1.0
-            return np.full(row.shape, res_x * unit), np.full(row.shape, res_y * unit)
+            nominal = np.array([res_x, res_y]) * unit
+            # Grid distances are used as they are, unless the projection stretches them as Web Mercator does.
+            if (
+                self.crs
+                and self.crs.is_projected
+                and (abs(self._on_ground(np.array([self.height / 2]))[:, 0] / nominal - 1) > 0.05).any()
+            ):
+                width, height = self._on_ground(row.ravel())
+                return width.reshape(row.shape), height.reshape(row.shape)
+            return np.full(row.shape, nominal[0]), np.full(row.shape, nominal[1])
         geod = self.crs.get_geod()
         assert geod is not None
         latitude = np.radians(np.clip(self.to_world(np.array(self.width / 2), row)[1], -89.999, 89.999))
         squash = 1 - geod.es * np.sin(latitude) ** 2
         parallel, meridian = geod.a * np.cos(latitude) / np.sqrt(squash), geod.a * (1 - geod.es) / squash**1.5
         return np.radians(res_x) * parallel, np.radians(res_y) * meridian
+
+    def _on_ground(self, row: np.ndarray) -> np.ndarray:
+        """The geodesic width and height of the middle column's cells."""
+        assert self.crs
+        to_degrees, geod = Reprojection(self.crs, self.crs.geodetic_crs), self.crs.get_geod()
+        assert geod
+        across, down = np.eye(2)[..., None] / 2
+        ends = [to_degrees(*self.to_world(self.width / 2 + side * across, row + side * down)) for side in (-1, 1)]
+        return np.asarray(geod.inv(*ends[0], *ends[1])[2])
 
     @property
     def cell_metres(self) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
+from rasterio.warp import Resampling, reproject
 
 from geoprep.errors import GeoprepError
 from geoprep.raster import kernels
@@ -17,7 +18,10 @@ from geoprep.raster.pages import PageCache, is_missing
 from geoprep.raster.source import Handles, Source, gdal_settings
 
 # "strict" is bilinear that gives no value if any cell with a weight is missing.
-Method = Literal["strict", "bilinear", "nearest", "average", "mode"]
+Method = Literal[
+    "strict", "bilinear", "nearest", "average", "mode", "cubic", "cubic_spline", "lanczos", "min", "max", "med"
+]
+GDAL_METHODS = ("cubic", "cubic_spline", "lanczos", "min", "max", "med")
 _MOST_SOURCE_CELLS = 1 << 23  # read at once, unless a single window needs more
 
 
@@ -60,6 +64,18 @@ class Mosaic:
             column, row = map(snapped, grid.to_cells(grid.wrapped(local_x), local_y))
             inside[open_points] = (column >= 0) & (column < grid.width) & (row >= 0) & (row < grid.height)
         return inside
+
+    def shift_of(self, grid: Grid) -> tuple[int, int] | None:
+        """The row and column of a grid's corner, if its cells are exactly the sources' own."""
+        offset = grid.offset_in(self._lattices[0].grid) if len(self._lattices) == 1 else None
+        if offset is None or offset[0] % 1 or offset[1] % 1:
+            return None
+        placed = Window(int(offset[1]), int(offset[0]), grid.height, grid.width)
+        return placed[:2] if placed.overlap(self._lattices[0].extent) == placed or not grid.geographic else None
+
+    def read(self, window: Window) -> np.ndarray:
+        """The sources' own cells, counted as `shift_of` counts them."""
+        return self._lattices[0].read(window)
 
     def sample(self, grid: Grid, corners: np.ndarray, shape: tuple[int, int], method: Method) -> np.ndarray:
         """Windows of `grid` as (window, band, row, column). `corners` are top-left (column, row), in any fraction."""
@@ -127,17 +143,28 @@ def _sample(lattice: Lattice, grid: Grid, corners: np.ndarray, method: Method, f
                 kernels.average(*arguments)
             elif method == "mode":
                 kernels.majority(*arguments, out.dtype.type(fill))
+            elif method in GDAL_METHODS:
+                for n in mesh.windows[chosen]:
+                    target = grid.cut(Window(corners[n, 1], corners[n, 0], height, width))
+                    _warp_with_gdal(arguments[0], lattice.grid.cut(window), out[n], target, method)
             else:
                 kernels.bilinear(*arguments, method == "strict")
+
+
+def _warp_with_gdal(source: np.ndarray, grid: Grid, out: np.ndarray, target: Grid, method: str) -> None:
+    places = {"src_transform": grid.transform, "dst_transform": target.transform}
+    places |= {"src_crs": grid.crs or "EPSG:3857", "dst_crs": target.crs or "EPSG:3857"}  # any CRS serves for none
+    reproject(source, out, src_nodata=np.nan, dst_nodata=np.nan, resampling=Resampling[method], **places)
 
 
 def _source_boxes(mesh: Mesh, shape: tuple[int, int], method: Method) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest source (column, row) that each window needs."""
     nodes = np.where(np.isfinite(mesh.nodes), mesh.nodes, np.nan)
     margin: float | np.ndarray = 2.0
-    if method in ("average", "mode"):
+    if method in ("average", "mode", *GDAL_METHODS):
         spacing = sum(np.fmax.reduce(np.abs(np.diff(nodes, axis=axis)), axis=(2, 3)) for axis in (2, 3))
         margin = 2 + np.nan_to_num(spacing) / (2 * mesh.step)
+        margin = margin * (6 if method in GDAL_METHODS else 1)
     if mesh.step > 1:  # the last nodes may lie far past the window
         for axis, side in zip((2, 3), shape, strict=True):
             edge = np.moveaxis(nodes, axis, 0)

@@ -1,6 +1,7 @@
 """One raster, from a file or from memory, described from its header and read raw."""
 
 import contextlib
+import json
 import os
 import threading
 import warnings
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
@@ -18,7 +20,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, listing
-from geoprep.raster.crs import parse_crs
+from geoprep.raster.crs import parse_crs, vertical_unit
 from geoprep.raster.grid import Grid, Window, describe_bounds
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 RasterLike: TypeAlias = "PathLike | DataArray"
 RASTER_SUFFIXES = (".tif", ".tiff", ".bag", ".nc", ".grd", ".asc", ".img", ".hgt", ".dem", ".jp2", ".vrt")
-SYNTHETIC_TAG = "GEOPREP_SYNTHETIC"
+SYNTHETIC_TAG, CLASSES_TAG = "GEOPREP_SYNTHETIC", "GEOPREP_CLASSES"
 _MOST_IDLE_HANDLES = 64
 
 
@@ -78,7 +80,9 @@ class Source:
     flipped: bool = False
     has_mask: bool = False
     synthetic: bool = False
+    unit: str = ""
     colors: dict[int, str] = field(default_factory=dict)
+    names: dict[int, str] = field(default_factory=dict)
 
     @property
     def location(self) -> str:
@@ -180,8 +184,19 @@ def _from_file(path: str) -> Source:
             block_shape=dataset.block_shapes[0],
             has_mask=MaskFlags.per_dataset in dataset.mask_flag_enums[0] or count < dataset.count,
             synthetic=SYNTHETIC_TAG in dataset.tags(),
+            unit=dataset.units[0] or vertical_unit(dataset.crs),
+            names=_class_names(path, dataset.tags()),
             colors={code: "#{:02x}{:02x}{:02x}".format(*color[:3]) for code, color in palette.items()},
         )
+
+
+def _class_names(path: str, tags: dict[str, str]) -> dict[int, str]:
+    if CLASSES_TAG in tags:
+        return {int(code): name for code, name in json.loads(tags[CLASSES_TAG]).items()}
+    with contextlib.suppress(OSError, ElementTree.ParseError):
+        categories = ElementTree.parse(f"{path}.aux.xml").iterfind("PAMRasterBand[@band='1']/CategoryNames/Category")
+        return {code: category.text for code, category in enumerate(categories) if category.text}
+    return {}
 
 
 def _from_array(array: Any) -> Source:

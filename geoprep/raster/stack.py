@@ -9,12 +9,25 @@ import numpy as np
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
+from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import crs_name
-from geoprep.raster.grid import Grid, describe_bounds
+from geoprep.raster.grid import Grid, Window, describe_bounds
 from geoprep.raster.mosaic import Mosaic, open_mosaic, window_around
 from geoprep.raster.pages import PageCache
 from geoprep.raster.signs import check_signs, negated
 from geoprep.raster.source import open_sources
+
+
+@dataclass(frozen=True)
+class AlignedStack:
+    layers: list[Aligned]
+
+    def read(self, window: Window) -> np.ndarray:
+        return (
+            self.layers[0].read(window)
+            if len(self.layers) == 1
+            else np.concatenate([layer.read(window) for layer in self.layers])
+        )
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,10 @@ class Stack:
     @property
     def source_names(self) -> list[str]:
         return [source.location for mosaic in self.mosaics for source in mosaic.sources]
+
+    def on(self, grid: Grid) -> AlignedStack:
+        """All bands as `geoprep align` would put them on a grid."""
+        return AlignedStack([Aligned(mosaic, grid, default_method(mosaic, grid)) for mosaic in self.mosaics])
 
     def bilinear(self, grid: Grid, corners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         """All bands by the patch rule: no value if any source cell with a weight has none."""

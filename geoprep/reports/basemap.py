@@ -8,23 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from geoprep.errors import GeoprepError
-from geoprep.raster.aligned import Aligned, coarsening
-from geoprep.raster.attributes import same_size
+from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import parse_crs
 from geoprep.raster.grid import Grid
 from geoprep.raster.mosaic import open_mosaic
 from geoprep.raster.source import open_sources
 from geoprep.reports.charts import new_axes
+from geoprep.reports.gallery import hillshade
 from geoprep.store.reader import Store
 
 _SIDE = 900
-
-
-def hillshade(heights: np.ndarray, cell: tuple[float, float]) -> np.ndarray:
-    """Heights are stretched until the steeper slopes are 30 degrees, so that flat shelves show too."""
-    slopes = same_size(heights, "slope", 3, cell)
-    steep = np.tan(np.radians(np.nanpercentile(slopes, 95))) if np.isfinite(slopes).any() else 0
-    return same_size(heights * np.float32(0.58 / max(steep, 1e-6)), "hillshade", 3, cell)
 
 
 @dataclass(frozen=True)
@@ -49,8 +42,7 @@ class Basemap:
             if sources[0].grid.crs is None:
                 sources = open_sources(paths, header.crs)
             with open_mosaic(sources) as mosaic:
-                method = "average" if coarsening(mosaic.grid, grid) > 1.5 else "bilinear"
-                heights = Aligned(mosaic, grid, method).read(grid.whole, keep=False)[0]  # type: ignore[arg-type]
+                heights = Aligned(mosaic, grid, default_method(mosaic, grid)).read(grid.whole, keep=False)[0]
         except GeoprepError:
             return cls(grid, None)
         return cls(grid, hillshade(heights, grid.cell_metres))

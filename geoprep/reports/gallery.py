@@ -2,9 +2,12 @@
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
-from geoprep.reports.charts import new_axes, short
+from geoprep.legend import Legend
+from geoprep.raster.attributes import same_size
+from geoprep.reports.charts import add_key, new_axes, short
 from geoprep.store.reader import Store
 
 _COLUMNS, _MOST_ROWS = 12, 14
@@ -28,7 +31,27 @@ def relief_colors(patches: np.ndarray) -> np.ndarray:
     return colormaps["viridis"].with_extremes(bad="0.85")(scaled)[..., :3]
 
 
-def contact_sheet(rows: dict[str, np.ndarray]) -> Figure:
+def hillshade(heights: np.ndarray, cell: tuple[float, float]) -> np.ndarray:
+    """Heights are stretched until the steeper slopes are 30 degrees, so that flat shelves show too."""
+    slopes = same_size(heights, "slope", 3, cell)
+    steep = np.tan(np.radians(np.nanpercentile(slopes, 95))) if np.isfinite(slopes).any() else 0
+    return same_size(heights * np.float32(0.58 / max(steep, 1e-6)), "hillshade", 3, cell)
+
+
+def shaded_colors(tiles: np.ndarray, cell: tuple[float, float]) -> np.ndarray:
+    """The first band as RGB: tinted by height and shaded by slope, on one scale for all tiles."""
+    heights = tiles[:, 0].astype(np.float32)
+    low, high = np.nanpercentile(heights, [1, 99])
+    tint = colormaps["gist_earth"](0.35 + 0.6 * np.clip((heights - low) / max(high - low, 1e-9), 0, 1))[..., :3]
+    return np.nan_to_num(np.clip(tint * (0.3 + hillshade(heights, cell))[..., None], 0, 1), nan=1)
+
+
+def class_colors(indices: np.ndarray, legend: Legend) -> np.ndarray:
+    """Class indices as RGB; -1 is white."""
+    return to_rgba_array([*legend.colors, "white"])[:, :3][indices]
+
+
+def contact_sheet(rows: dict[str, np.ndarray], key: Legend | None = None) -> Figure:
     """Rows of RGB images (image, row, column, 3) from 0 to 1, each row with a name."""
     height, width = next(iter(rows.values())).shape[1:3]
     gap, columns = max(1, width // 16), max(map(len, rows.values()))
@@ -36,7 +59,8 @@ def contact_sheet(rows: dict[str, np.ndarray]) -> Figure:
     for row, images in enumerate(rows.values()):
         for column, image in enumerate(images):
             sheet[row * (height + gap) :, column * (width + gap) :][:height, :width] = image
-    figure, axes = new_axes(11, 0.2 + 9.6 * sheet.shape[0] / sheet.shape[1])
+    figure, axes = new_axes(11, 0.2 + 9.6 * sheet.shape[0] / sheet.shape[1] + (0.4 + len(key) / 25 if key else 0))
+    add_key(figure, dict(zip(key.names, key.colors, strict=True)) if key else {}, columns=5)
     axes.imshow(sheet, interpolation="antialiased")
     axes.set_yticks((np.arange(len(rows)) + 0.5) * (height + gap), [short(name) for name in rows])
     axes.set_xticks([])

@@ -9,7 +9,7 @@ from geoprep import scoretext
 from geoprep.errors import listing
 from geoprep.legend import Legend
 from geoprep.outputs import read_json
-from geoprep.reports import charts
+from geoprep.reports import charts, gallery
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
 from geoprep.runfiles import read_history, read_metrics, read_run
 
@@ -28,6 +28,8 @@ def run_sections(run: Path) -> list[Section]:
     ]
     sections = [Section(f"Run {run.resolve().name}", [SYNTHETIC_NOTE] * store["synthetic"], [Listing(overview)])]
     sections += [_scores(metrics)] if metrics else []
+    if metrics and facts["segments"]:
+        sections.append(_predictions(run, facts, metrics))
     return [*sections, _training(run, Legend.from_json(facts["classes"]))]
 
 
@@ -51,6 +53,21 @@ def _scores(metrics: dict[str, Any]) -> Section:
         Picture.of(charts.grouped_bars(tested, series, title), f"{title} of each class, beside the controls.")
     )
     return section
+
+
+def _predictions(run: Path, facts: dict[str, Any], metrics: dict[str, Any]) -> Section:
+    legend, confusion = Legend.from_json(facts["classes"]), np.array(metrics["test"]["confusion"])
+    with np.load(run / "examples.npz") as tiles:
+        rows = {"DEM": gallery.shaded_colors(tiles["image"], facts["cell_metres"])}
+        rows |= {name.title(): gallery.class_colors(tiles[name], legend) for name in ("truth", "prediction")}
+    shares = {
+        name: (100 * confusion.sum(axis) / confusion.sum()).tolist() for name, axis in (("true", 1), ("predicted", 0))
+    }
+    pictures = [
+        Picture.of(gallery.contact_sheet(rows, legend), "Random test tiles."),
+        Picture.of(charts.grouped_bars(metrics["classes"], shares, "% of test pixels"), "True and predicted shares."),
+    ]
+    return Section("Predictions", pictures=pictures)
 
 
 def _training(run: Path, legend: Legend) -> Section:

@@ -11,7 +11,7 @@ from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 
-_MOST_POINTS = 40_000
+_MOST_POINTS, _MOST_PIXELS = 40_000, 20_000_000
 _ROLES = Legend.of(["train", "validation", "test"], colors=["#0072b2", "#f0e442", "#d55e00"])
 
 
@@ -66,10 +66,24 @@ def _classes(store: Store, split: Split | None) -> Section:
     totals = legend.counts(store["label"])
     parts = {name: part["classes"] for name, part in split.summary(store)["parts"].items()} if split else {}
     rows = [[name, f"{total:,}", *(f"{part[name]:,}" for part in parts.values())] for name, total in totals.items()]
-    section.tables.append(Listing(rows, ["Class", "All", *parts]))
+    section.tables.append(Listing(rows, ["Class", "All", *parts], "Tiles by majority class." * ("mask" in store)))
+    if "mask" in store:
+        section.pictures.append(_pixel_shares(store, split))
+        return section
     series = {name: list(counts.values()) for name, counts in (parts or {"all": totals}).items()}
     section.pictures.append(Picture.of(charts.grouped_bars(legend.names, series, "Samples"), "Samples of each class."))
     return section
+
+
+def _pixel_shares(store: Store, split: Split | None) -> Picture:
+    masks, legend = store.array("mask"), store.header.classes
+    parts = {name: np.flatnonzero(split.roles == code) for code, name in enumerate(_ROLES.names)} if split else {}
+    series = {}
+    for name, samples in (parts or {"all": np.arange(len(store))}).items():
+        some = np.random.default_rng(0).permutation(samples)[: max(1, _MOST_PIXELS // masks.sample_bytes)]
+        counts = np.array(list(legend.counts(masks.read(some)).values()))
+        series[name] = (100 * counts / max(counts.sum(), 1)).tolist()
+    return Picture.of(charts.grouped_bars(legend.names, series, "% of pixels"), "Each class's share of the pixels.")
 
 
 def _gallery(store: Store) -> Section:
@@ -79,6 +93,13 @@ def _gallery(store: Store) -> Section:
         rows = {name: gallery.relief_colors(store.array(shape.name).read(samples)) for name, samples in chosen.items()}
         caption = f"Random {shape.name} of each class, each on its own colour scale. Yellow is high; grey is no data."
         section.pictures.append(Picture.of(gallery.contact_sheet(rows), caption))
+    if "image" in store and store.header.cell_metres:
+        samples = np.stack([np.resize(samples, 12) for samples in chosen.values()], axis=1).ravel()
+        samples, legend = np.array(list(dict.fromkeys(samples))[:8]), store.header.classes
+        rows = {"Tile": gallery.shaded_colors(store.array("image").read(samples), store.header.cell_metres)}
+        if "mask" in store:
+            rows["Mask"] = gallery.class_colors(legend.indices(store.array("mask").read(samples)), legend)
+        section.pictures.append(Picture.of(gallery.contact_sheet(rows, legend), "Tiles of different majority classes."))
     return section
 
 

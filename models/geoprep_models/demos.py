@@ -68,4 +68,20 @@ def _seafloor(folder: Path, seed: int, step: _Steps) -> None:
     step(geoprep.report, store, run, out=folder / "report.html")
 
 
-_SCENES = {"seafloor": _seafloor}
+def _land(folder: Path, seed: int, step: _Steps) -> None:
+    from geoprep.synthetic.country import write_country
+
+    write_country(folder, seed=seed)
+    dem, cover, store, run = folder / "dem", folder / "landcover.tif", folder / "land.zarr", folder / "unet"
+    step(geoprep.align, dem, crs="EPSG:3006", res=30, out=folder / "dem.tif")
+    step(geoprep.align, cover, like=folder / "dem.tif", classes="nmd5", out=folder / "truth.tif")
+    step(geoprep.terrain, folder / "dem.tif", layer=["slope", "hillshade"], out=folder / "terrain.tif")
+    step(geoprep.tiles, dem, mask=cover, classes="nmd5", like=folder / "dem.tif", size=48, out=store)
+    step(geoprep.split, store)
+    step(geoprep_models.train, "unet", store, set="steps=800", out=run)
+    step(geoprep_models.evaluate, run)
+    step(geoprep_models.predict, run, dem, out=folder / "map.tif")
+    step(geoprep.report, store, run, folder / "map.tif", out=folder / "report.html")
+
+
+_SCENES = {"seafloor": _seafloor, "land": _land}

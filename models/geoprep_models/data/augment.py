@@ -1,6 +1,7 @@
 """Random views of whole batches, made on the batch's device from torch's global generator."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -30,6 +31,12 @@ class Warp:
         # Without zooming or free turning, cells are only moved, never blended.
         self._exact = settings.crop == 1 and settings.turn != "any"
 
+    def turned(self, east: Tensor, north: Tensor) -> tuple[Tensor, Tensor]:
+        """The parts of a direction, such as aspect, as the view sees them."""
+        (a, b, _), (c, d, _) = self._x, self._y
+        zoom = torch.hypot(a, c)
+        return (a * east - c * north) / zoom, (d * north - b * east) / zoom
+
     def __call__(self, images: Tensor, nearest: bool = False) -> Tensor:
         """Warp float (sample, band, row, column). Past the edges, the image is mirrored."""
         count, _, height, width = images.shape
@@ -44,7 +51,19 @@ class Warp:
         return functional.grid_sample(images, grid, mode, "reflection", align_corners=False)
 
 
-def terrain_view(batch: Batch, steps: dict[str, Tensor], settings: Augment, warp: Warp | None = None) -> Batch:
+def aspect_pairs(bands: list[str]) -> list[tuple[int, int]]:
+    """The places of each eastness band and its northness band, as `geoprep terrain` names them."""
+    twins = {place: name.replace("eastness", "northness") for place, name in enumerate(bands) if "eastness" in name}
+    return [(place, bands.index(twin)) for place, twin in twins.items() if twin in bands]
+
+
+def terrain_view(
+    batch: Batch,
+    steps: dict[str, Tensor],
+    settings: Augment,
+    warp: Warp | None = None,
+    aspects: Sequence[tuple[int, int]] = (),
+) -> Batch:
     """A view of height arrays, in their own units. `steps` is each array's usual difference between neighbours."""
     like = batch[next(iter(steps))]
     count = len(like)
@@ -53,6 +72,8 @@ def terrain_view(batch: Batch, steps: dict[str, Tensor], settings: Augment, warp
     view = {}
     for name, step in steps.items():
         heights = warp(batch[name])
+        for east, north in aspects:
+            heights[:, east], heights[:, north] = warp.turned(heights[:, east], heights[:, north])
         if settings.relief:
             level = batch[name].nanmean(dim=(2, 3), keepdim=True)
             heights = torch.addcmul(level * (1 - gain), heights, gain)

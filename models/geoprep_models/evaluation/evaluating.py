@@ -28,12 +28,14 @@ def evaluate(run: PathLike, store: PathLike | None = None) -> dict[str, Any]:
         return saved
     # Only now, since torch takes seconds to load.
     from geoprep.store.reader import Store
-    from geoprep_models.evaluation import classification
+    from geoprep_models.evaluation import classification, segmentation
     from geoprep_models.evaluation.trial import Trial
     from geoprep_models.runs import Run
 
     opened = Run(run)
     trial = Trial.of(opened, opened.store() if store is None else Store(store))
+    if opened.spec.segments:
+        return _summary(trial, segmentation.confusions_by_method(trial), ("accuracy", "macro_f1", "miou"))
     return _summary(trial, classification.confusions_by_method(trial), ("accuracy", "macro_f1"))
 
 

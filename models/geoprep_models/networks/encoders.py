@@ -3,11 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from geoprep_models.data.augment import terrain_view
+from geoprep_models.data.augment import Warp, aspect_pairs, terrain_view
 from geoprep_models.data.batches import Batch
 from geoprep_models.networks.backbones import ReliefTrunk
 from geoprep_models.networks.compact import CompactTrunk, by_band
+from geoprep_models.networks.dense_inputs import TileInputs
 from geoprep_models.networks.inputs import ArraySpec
+from geoprep_models.networks.unet import Pyramid
 from geoprep_models.recipes.schema import Augment, Network
 
 
@@ -18,7 +20,7 @@ class Encoder(nn.Module):
     width: int
     learned_width: int
 
-    def view(self, batch: Batch, settings: Augment) -> Batch:
+    def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:
         """A random view of this encoder's arrays."""
         raise NotImplementedError
 
@@ -33,9 +35,9 @@ class PatchEncoder(Encoder):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, specs: dict[str, ArraySpec], network: Network) -> None:
+    def __init__(self, specs: dict[str, ArraySpec], network: Network, bands: list[str]) -> None:
         super().__init__()
-        self.arrays = list(specs)
+        self.arrays, self.aspects = list(specs), aspect_pairs(bands)
         trunks = {
             name: CompactTrunk(spec, network.width)
             if network.encoder == "compact"
@@ -51,8 +53,10 @@ class PatchEncoder(Encoder):
         self.learned_width = sum(trunk.width for trunk in trunks.values())
         self.width = self.learned_width + 4 * first.shape[0]
 
-    def view(self, batch: Batch, settings: Augment) -> Batch:
-        return terrain_view(batch, {name: self.get_buffer(f"step_{name}") for name in self.arrays}, settings)
+    def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:
+        return terrain_view(
+            batch, {name: self.get_buffer(f"step_{name}") for name in self.arrays}, settings, warp, self.aspects
+        )
 
     def levels(self, centre: Tensor) -> Tensor:
         """Each band's standard score and three soft steps of it, so that a linear head can pick a depth zone."""
@@ -72,5 +76,29 @@ def centre_of(patches: Tensor) -> Tensor:
     return cells.nan_to_num(0).sum(dim=(2, 3)) / (~cells.isnan()).sum(dim=(2, 3))
 
 
-def build_encoder(modality: str, specs: dict[str, ArraySpec], network: Network) -> Encoder:
-    return PatchEncoder(specs, network)
+class TileEncoder(Encoder):
+    """A U-Net's first half. Its features are the means of all its maps, and of the scaled bands."""
+
+    step: Tensor
+
+    def __init__(self, spec: ArraySpec, network: Network, bands: list[str]) -> None:
+        super().__init__()
+        self.arrays, self.aspects = ["image"], aspect_pairs(bands)
+        self.inputs = TileInputs(spec, network)
+        self.pyramid = Pyramid(self.inputs.channels, network)
+        self.register_buffer("step", by_band(spec.step), persistent=False)
+        self.learned_width = sum(self.pyramid.widths)
+        self.width = self.learned_width + self.inputs.channels
+
+    def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:
+        tiles = terrain_view(batch, {"image": self.step}, settings, warp, self.aspects)["image"]
+        lift = torch.empty(len(tiles), 1, 1, 1, device=tiles.device).uniform_(-settings.level, settings.level)
+        return {"image": tiles + lift * self.inputs.spread}
+
+    def forward(self, batch: Batch) -> Tensor:
+        inputs = self.inputs(batch["image"])
+        return torch.cat([maps.mean(dim=(2, 3)) for maps in (*self.pyramid(inputs), inputs)], dim=1)
+
+
+def build_encoder(modality: str, specs: dict[str, ArraySpec], network: Network, bands: list[str]) -> Encoder:
+    return PatchEncoder(specs, network, bands) if modality == "patch" else TileEncoder(specs["image"], network, bands)

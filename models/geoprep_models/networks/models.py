@@ -9,12 +9,14 @@ from torch import Tensor, nn
 from geoprep.errors import GeoprepError, listing
 from geoprep.legend import Legend
 from geoprep_models.data.batches import Batch
-from geoprep_models.networks.encoders import Encoder, build_encoder
+from geoprep_models.networks.encoders import Encoder, TileEncoder, build_encoder
 from geoprep_models.networks.inputs import ArraySpec
+from geoprep_models.networks.unet import Decoder
 from geoprep_models.recipes.schema import Network
 
 
 class ModelSpec(BaseModel):
+    segments: bool = False
     network: Network
     normalisation: dict[str, dict[str, ArraySpec]]  # by kind of input, then array; predictions use the first kind
     classes: list[dict[str, Any]]
@@ -36,6 +38,15 @@ class Model(nn.Module):
         self.spec = spec
         self.modality = next(iter(spec.normalisation))
         self.arrays = list(spec.normalisation[self.modality])
+        kinds = spec.normalisation.items()
+        self.encoders = nn.ModuleDict(
+            {kind: build_encoder(kind, specs, spec.network, spec.bands) for kind, specs in kinds}
+        )
+
+    def encoder(self, modality: str | None = None) -> Encoder:
+        encoder = self.encoders[modality or self.modality]
+        assert isinstance(encoder, Encoder)
+        return encoder
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -54,19 +65,11 @@ class Model(nn.Module):
 
 
 class Classifier(Model):
-    """An encoder for each kind of input, and a linear head on the first."""
+    """A linear head on the first encoder."""
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self.encoders = nn.ModuleDict(
-            {modality: build_encoder(modality, specs, spec.network) for modality, specs in spec.normalisation.items()}
-        )
         self.head = nn.Linear(self.encoder().width, len(spec.classes)) if spec.classes else None
-
-    def encoder(self, modality: str | None = None) -> Encoder:
-        encoder = self.encoders[modality or self.modality]
-        assert isinstance(encoder, Encoder)
-        return encoder
 
     def embed(self, inputs: Batch | Tensor) -> Tensor:
         return self.encoder()(self.as_batch(inputs))
@@ -77,9 +80,26 @@ class Classifier(Model):
         return features if self.head is None else self.head(features)
 
 
+class Segmenter(Model):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self.decoder = Decoder(self._tiles.pyramid.widths, spec.network)
+        self.head = nn.Conv2d(self.decoder.width, len(spec.classes), 1)
+
+    @property
+    def _tiles(self) -> TileEncoder:
+        encoder = self.encoder()
+        assert isinstance(encoder, TileEncoder)
+        return encoder
+
+    def forward(self, inputs: Batch | Tensor) -> Tensor:
+        """Logits as (sample, class, row, column), for tiles of any size."""
+        return self.head(self.decoder(self._tiles.pyramid(self._tiles.inputs(self.as_batch(inputs)["image"]))))
+
+
 def build_model(spec: ModelSpec, download: bool = False) -> Model:
     """Pretrained weights are fetched only with `download`; a saved run brings its own."""
     network = spec.network.model_copy(update={"pretrained": spec.network.pretrained and download})
-    model = Classifier(spec.model_copy(update={"network": network}))
+    model = (Segmenter if spec.segments else Classifier)(spec.model_copy(update={"network": network}))
     model.spec = spec
     return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

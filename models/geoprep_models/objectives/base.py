@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from geoprep.errors import GeoprepError, require_choice
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN
-from geoprep_models.data.batches import Batch
+from geoprep_models.data.batches import Batch, in_order
 from geoprep_models.networks.inputs import available_inputs
 from geoprep_models.networks.models import Model
 from geoprep_models.recipes.catalogue import validated
@@ -33,6 +33,13 @@ class Context:
     def labelled(self, role: int = TRAIN) -> np.ndarray:
         return np.flatnonzero((self.roles == role) & (self.labels >= 0))
 
+    def pixel_counts(self, samples: np.ndarray) -> np.ndarray:
+        """The pixels of each class in some samples' masks."""
+        masks = (batch["mask"].flatten() for batch in in_order(self.store, ["mask"], samples))
+        return sum((mask.bincount(minlength=256).numpy() for mask in masks), np.zeros(256))[
+            list(self.store.header.classes.values)
+        ]
+
 
 @dataclass(frozen=True)
 class Feed:
@@ -47,6 +54,7 @@ class Objective(nn.Module):
 
     Settings: ClassVar[type[Section]] = Section
     trains_head: ClassVar[bool] = False  # if not, a linear probe is fitted afterwards
+    segments: ClassVar[bool] = False  # the model predicts every pixel
     labels: Tensor
 
     def __init__(self, model: Model, context: Context) -> None:
@@ -59,6 +67,10 @@ class Objective(nn.Module):
     @classmethod
     def modalities(cls, store: Store, recipe: Recipe) -> list[str]:
         """The kinds of input that get an encoder; the first is the one that predicts."""
+        if cls.segments and "mask" not in store:
+            raise GeoprepError(
+                f"{recipe.name} needs masks, and {store.path} has none. Make it with geoprep tiles --mask."
+            )
         return [available_inputs(store)[0] if recipe.data.input == "auto" else recipe.data.input]
 
     @classmethod
@@ -79,10 +91,10 @@ class Objective(nn.Module):
 
     def training_labels(self) -> np.ndarray:
         samples = self.context.labelled()
-        if len(np.unique(self.context.labels[samples])) < 2:
+        if len(np.unique(self.context.labels[samples])) < (1 if self.segments else 2):
             raise GeoprepError(
                 f"{self.context.recipe.name} needs training labels of two or more classes, and "
-                f"{self.context.store.path} lacks them. Make the store with --label, or pretrain with simclr."
+                f"{self.context.store.path} lacks them. Make the store with --label or --mask, or pretrain with simclr."
             )
         return samples
 

@@ -1,21 +1,15 @@
 """Cross-entropy on each sample's label."""
 
 import numpy as np
-import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
 from geoprep_models.data.batches import INDEX, Batch
+from geoprep_models.networks.losses import class_weights
 from geoprep_models.networks.models import Model
 from geoprep_models.objectives.base import Context, Feed, Objective
 from geoprep_models.recipes.schema import Section
-
-
-def class_weights(counts: np.ndarray, power: float) -> Tensor:
-    """Weights of (1 / frequency) ** power, averaging 1 over the samples; 0 for a class that has none."""
-    weights = np.where(counts > 0, np.maximum(counts, 1.0) ** -power, 0)
-    return torch.tensor(weights * counts.sum() / (weights * counts).sum(), dtype=torch.float32)
 
 
 class Supervised(Objective):

@@ -16,9 +16,12 @@ class Data(Section):
 
 
 class Network(Section):
-    encoder: str = "compact"  # or a timm model's name, such as resnet18
+    encoder: str = "compact"  # or unet, the reference U-Net's; or a timm model's name, such as resnet18
     width: int = Field(24, ge=4, le=512)
     pretrained: bool = False  # download the timm model's weights
+    # For tiles. global: by the training mean and deviation. tile: each from 0 to 1. relief: minus each tile's mean.
+    scaling: Literal["global", "tile", "relief"] = "global"
+    terrain: bool = True  # add slopes and position indices of the first band
 
 
 class Augment(Section):
@@ -27,6 +30,7 @@ class Augment(Section):
     turn: Literal["none", "quarter", "any"] = "quarter"
     flip: bool = True
     relief: float = Field(0.0, ge=0)  # heights are stretched about their mean by up to exp(relief)
+    level: float = Field(0.0, ge=0)  # tiles are raised or lowered by up to this many standard deviations
     noise: float = Field(0.0, ge=0)  # in usual differences between neighbouring cells
     gaps: float = Field(0.0, ge=0, le=1)  # the share of samples given a false survey edge
 

@@ -15,6 +15,8 @@ from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN, VALIDATION
 from geoprep_models.evaluation.probes import at_most, fit_probe
+from geoprep_models.evaluation.scores import confusions, headline
+from geoprep_models.evaluation.segmentation import model_guesser, tiles_with_truth
 from geoprep_models.inference.features import features, predicted_classes
 from geoprep_models.networks.models import Classifier, Model, ModelSpec, build_model
 from geoprep_models.objectives.base import Context, objective_class
@@ -102,9 +104,15 @@ class Fitter:
 
 def _validation_scores(model: Model, context: Context) -> dict[str, float]:
     samples = context.labelled(VALIDATION)
-    samples = samples[at_most(len(samples), _VALIDATED_SAMPLES)]
+    samples = samples[at_most(len(samples), _VALIDATED_SAMPLES // (10 if model.spec.segments else 1))]
+    if model.spec.segments:
+        guess, tiles = model_guesser(model), tiles_with_truth(context.store, samples, model.spec.legend)
+        confusion = np.sum(
+            [confusions(truth, guess(batch), np.array(0), 1, len(model.classes))[0] for batch, truth in tiles], axis=0
+        )
+        return {f"validation_{name}": headline(confusion)[name] for name in ("accuracy", "miou")}
     return {
         "validation_accuracy": float(
-            (predicted_classes(model, context.store, samples) == context.labels[samples]).mean()
+            np.mean(predicted_classes(model, context.store, samples) == context.labels[samples])
         )
     }

@@ -25,6 +25,7 @@ from geoprep.store.reader import Store
 from geoprep.store.schema import TEST
 from geoprep_models.evaluation.classification import projection_2d
 from geoprep_models.evaluation.evaluating import evaluate
+from geoprep_models.evaluation.segmentation import examples
 from geoprep_models.networks.inputs import ArraySpec, arrays_of
 from geoprep_models.networks.models import Classifier, Model, ModelSpec
 from geoprep_models.objectives.base import Context, objective_class, settings_of
@@ -86,7 +87,7 @@ def train(
             "seconds": round(time.monotonic() - started, 1),
         }
         write_json(draft / "run.json", facts | {"device": str(models[-1].device.type)})
-        _evaluate_and_report(draft, models[-1], opened)
+        _evaluate_and_report(draft, models[0], fits[0])
     return Run(out)
 
 
@@ -131,6 +132,7 @@ def _model_spec(fits: list[Context], start: Run | None) -> ModelSpec:
         for modality in objective_class(recipe).modalities(store, recipe)
     }
     return ModelSpec(
+        segments=objective_class(recipe).segments,
         network=recipe.network,
         normalisation=normalisation,
         classes=store.header.classes.to_json() if (fits[-1].labels >= 0).any() else [],
@@ -161,6 +163,10 @@ def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: 
     store, recipe = fits[-1].store, fits[-1].recipe
     unsupervised = objective_class(recipe).sees_everything(list(spec.normalisation))
     names = store.header.classes.names
+    met = [
+        c.pixel_counts(c.labelled()) if spec.segments else np.bincount(c.labels + 1, minlength=len(names) + 1)[1:]
+        for c in fits
+    ]
     return {
         "format": RUN_FORMAT,
         "recipe": _spelled_out(recipe),
@@ -178,7 +184,7 @@ def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: 
         "split": asdict(split.settings),
         "saw": "all samples, without labels" if unsupervised else "training samples",
         "labels": int((fits[-1].labels >= 0).sum()),
-        "taught": [name for index, name in enumerate(names) if all((c.labels == index).any() for c in fits)],
+        "taught": [name for name, counts in zip(names, np.transpose(met), strict=True) if counts.all()],
         "init": None if init is None else os.fspath(init),
         "seed": fits[-1].seed,
         "versions": {name: importlib.metadata.version(name) for name in ("geoprep", "torch", "lightning", "numpy")},
@@ -215,9 +221,15 @@ def _save_models(draft: Path, models: list[Model], fits: list[Context], clusters
     save_tensors(draft / "split.safetensors", {name: torch.from_numpy(values) for name, values in arrays.items()})
 
 
-def _evaluate_and_report(draft: Path, model: Model, store: Store) -> None:
+def _evaluate_and_report(draft: Path, model: Model, context: Context) -> None:
+    """The pictures come from the first fold's model."""
+    store = context.store
     scored = evaluate(draft, store) if model.classes else {"notes": ["The store has no labels, so nothing was scored."]}
     write_json(draft / "metrics.json", scored)
     if isinstance(model, Classifier):
         write_json(draft / "embedding.json", projection_2d(model, store))
+    else:
+        np.savez_compressed(
+            draft / "examples.npz", allow_pickle=False, **examples(model, store, np.flatnonzero(context.roles == TEST))
+        )
     report(draft, out=draft / "report.html", overwrite=True)

@@ -1,0 +1,100 @@
+"""`geoprep align`: mosaic sources and put them on one grid."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from geoprep.arguments import PathLike, as_list, display_name
+from geoprep.classes import load_class_map
+from geoprep.errors import GeoprepError, require_choice
+from geoprep.legend import Legend
+from geoprep.progress import log
+from geoprep.raster.aligned import Aligned, default_method
+from geoprep.raster.codes import Codes, Remapped, holds_classes, own_legend
+from geoprep.raster.decoding import Decoder, Measurements
+from geoprep.raster.grid import Grid, Window
+from geoprep.raster.mosaic import GDAL_METHODS, Method, open_mosaic
+from geoprep.raster.signs import check_signs, negated
+from geoprep.raster.sinks import Product, deliver
+from geoprep.raster.source import RasterLike, Source, open_sources
+from geoprep.raster.stack import require_overlap
+from geoprep.raster.target import target_grid
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+RESAMPLING = ("bilinear", "nearest", "average", "mode", "majority", *GDAL_METHODS)
+
+
+def align(
+    rasters: "RasterLike | Sequence[RasterLike]",
+    like: "RasterLike | None" = None,
+    *,
+    out: PathLike | None = None,
+    crs: Any = None,
+    res: float | Sequence[float] | None = None,
+    classes: PathLike | None = None,
+    resampling: str | None = None,
+    clip: Any = None,
+    negate: PathLike | Sequence[PathLike] = (),
+    raster_crs: Any = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> "Path | DataArray":
+    """Resample a mosaic, once, onto a grid. Writes a COG to `out`, or returns a DataArray without it.
+
+    Args:
+        like: The raster whose grid to use. Otherwise give `crs`, `res` or both; with none, the sources keep theirs.
+        classes: A class map, applied before any vote.
+        resampling: By default bilinear (average when coarsening) for measurements, nearest (mode) for classes.
+        clip: Polygons: the grid is cropped to them, and cells outside have no data.
+    """
+    if resampling is not None:
+        require_choice("--resampling", resampling, RESAMPLING)
+    sources = negated(open_sources(rasters, raster_crs), as_list(negate))
+    with open_mosaic(sources) as plain:
+        grid = target_grid(plain.grid, like, crs, res)
+        require_overlap(plain, grid, display_name(like))
+    outline = None
+    if clip is not None:
+        from geoprep.raster.polygons import Polygons, read_polygons
+
+        polygons = read_polygons(clip)
+        grid = grid.cut(Polygons(polygons, grid).extent)
+        outline = Polygons(polygons, grid)
+    decoder, legend = _decoder(sources, grid, classes, resampling)
+    with open_mosaic(sources, decoder) as mosaic:
+        method = {"majority": "mode"}.get(resampling or "", resampling) or default_method(mosaic, grid)
+        aligned = Aligned(mosaic, grid, cast(Method, method))
+
+        def compute(window: Window) -> np.ndarray:
+            cells = aligned.read(window, keep=False)
+            if outline:
+                cells[:, outline.read(window)[0] == 0] = decoder.fill
+            return cells
+
+        product = Product(grid, mosaic.band_names, decoder.dtype, decoder.fill, legend, sources[0].synthetic)
+        inputs = [*(source.name for source in sources), like, clip, classes]
+        return deliver(product, compute, out, workers=workers, overwrite=overwrite, inputs=inputs)
+
+
+def _decoder(
+    sources: list[Source], grid: Grid, classes: PathLike | None, resampling: str | None
+) -> tuple[Decoder, Legend]:
+    first = sources[0]
+    votes = resampling in ("mode", "majority")
+    if (classes is not None or first.colors) and resampling not in (None, "nearest") and not votes:
+        raise GeoprepError(f"{first.name} holds classes, and {resampling} would invent codes. Use mode or nearest.")
+    if classes is not None:
+        class_map = load_class_map(classes)
+        return Remapped(class_map, sources, grid), class_map.legend
+    plain_integers = first.dtype.kind != "f" and set(first.scales) == {1} and not any(first.offsets)
+    if votes or (resampling == "nearest" and plain_integers) or (resampling is None and holds_classes(first)):
+        if resampling is None and not first.colors:
+            log.info("%s is read as classes. If it holds measurements, pass --resampling bilinear.", first.name)
+        codes = Codes(sources, grid)
+        return codes, own_legend(first, sorted((first.colors.keys() | first.names.keys()) - {codes.fill}))
+    check_signs(sources)
+    return Measurements(), Legend()

@@ -1,0 +1,154 @@
+"""`geoprep tiles`: aligned pairs of image and mask, written to a store."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from geoprep.arguments import PathLike, as_list, display_name
+from geoprep.classes import load_class_map
+from geoprep.errors import GeoprepError, require_range
+from geoprep.jit import kernel
+from geoprep.legend import IGNORED_PIXEL, UNLABELLED, Legend
+from geoprep.outputs import check_room, staged
+from geoprep.progress import progress_bar
+from geoprep.raster.grid import Window
+from geoprep.raster.masks import Masks, open_masks
+from geoprep.raster.provenance import raster_header
+from geoprep.raster.source import RasterLike
+from geoprep.raster.stack import AlignedStack, open_stack, require_overlap
+from geoprep.raster.target import target_grid
+from geoprep.store.reader import Store
+from geoprep.store.schema import TEXT, Dropped
+from geoprep.store.writer import StoreWriter
+from geoprep.tasks import Workers
+
+MOST_TILE_CELLS = 4096
+
+
+def tiles(
+    rasters: "RasterLike | Sequence[RasterLike]",
+    mask: Any = None,
+    *,
+    out: PathLike,
+    size: int = 64,
+    stride: int | None = None,
+    classes: PathLike | None = None,
+    label: str | None = None,
+    min_valid: float = 0.5,
+    like: "RasterLike | None" = None,
+    crs: Any = None,
+    res: float | Sequence[float] | None = None,
+    layer: Mapping[str, RasterLike] | None = None,
+    negate: PathLike | Sequence[PathLike] = (),
+    raster_crs: Any = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> Store:
+    """Cut square tiles from the top-left corner, with their masks and each tile's majority class.
+
+    Args:
+        mask: Class rasters or polygons, on any grid. Without one, the tiles are unlabelled.
+        stride: Cells from one tile to the next; by default the size.
+        label: The polygons' column of classes.
+        min_valid: The share of a tile that must have both data and a class. The last tiles are padded with no data.
+        like: The raster whose grid to cut on. Or give `crs` and `res`. By default it is the rasters' own grid.
+    """
+    stride = size if stride is None else stride
+    require_range("--size", size, 1, MOST_TILE_CELLS)
+    require_range("--stride", stride, 1, 10**6)
+    require_range("--min-valid", min_valid, 0, 1)
+    class_map = None if classes is None else load_class_map(classes)
+    inputs = [*as_list(rasters), *as_list(mask), *(layer or {}).values(), like, classes]
+    with staged(out, "store", overwrite, inputs) as draft, contextlib.ExitStack() as opened:
+        stack = opened.enter_context(open_stack(rasters, layer, raster_crs, as_list(negate)))
+        grid = target_grid(stack.base.grid, like, crs, res)
+        require_overlap(stack.base, grid, display_name(like))
+        masks = None
+        if as_list(mask):
+            cache = stack.base.reader.cache
+            masks = opened.enter_context(open_masks(as_list(mask), grid, stack.base.name, class_map, label, cache))
+        pool = opened.enter_context(Workers(workers))
+        rows, columns = (
+            min(max(0, -((size - side) // stride)) + 1, -(-side // stride)) for side in (grid.height, grid.width)
+        )
+        check_room(draft, rows * columns * size**2 * 4 * len(stack.band_names), compression=0.05)
+        writer, cutter = (
+            StoreWriter(draft, rows * columns, pool),
+            _Tiler(stack.on(grid), masks, size, stride, min_valid),
+        )
+        found = []
+        with progress_bar("Cutting tiles", rows * columns) as advance:
+            batches = Window(0, 0, rows, columns).in_swaths(max(1, 1024 // max(size, stride)))
+            for facts, arrays in pool.in_order(cutter.cut, batches):
+                writer.append(arrays)
+                found.append(facts)
+                advance(len(facts))
+        top, left, labels, kept = np.concatenate(found).T
+        kept = kept.astype(bool)
+        if not kept.any():
+            raise GeoprepError(
+                f"No tile of {size} x {size} on the grid of {grid.width} x {grid.height} cells has {min_valid:.0%} "
+                "valid cells. Use a smaller --size or a lower --min-valid, or check that the inputs overlap."
+            )
+        ids = np.array([f"r{row}_c{column}" for row, column in zip(top.tolist(), left.tolist(), strict=True)], TEXT)
+        x, y = grid.to_world(left + size / 2, top + size / 2)
+        header = raster_header(
+            "tiles", stack, grid, y[kept], mask=mask, size=size, stride=stride, classes=classes, label=label,
+            min_valid=min_valid, like=like, crs=crs, res=res, layer=layer, negate=negate, raster_crs=raster_crs,
+        )  # fmt: skip
+        per_tile = {"id": ids, "x": x, "y": y, "label": labels.astype(np.int16), "group": np.full(len(ids), "", TEXT)}
+        writer.finish(
+            replace(header, footprint=size, classes=masks.legend if masks else Legend()),
+            {name: values[kept] for name, values in per_tile.items()},
+            Dropped(ids[~kept], x[~kept], y[~kept], np.full((~kept).sum(), "too few valid cells", TEXT)),
+        )
+    return Store(out)
+
+
+@dataclass(frozen=True)
+class _Tiler:
+    images: AlignedStack
+    masks: Masks | None
+    size: int
+    stride: int
+    min_valid: float
+
+    def cut(self, batch: Window) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """For a window counted in tiles: each tile's (top, left, label, kept), and the arrays of those kept."""
+        size, stride = self.size, self.stride
+        window = Window(batch.top * stride, batch.left * stride, *((count - 1) * stride + size for count in batch[2:]))
+        image = self.images.read(window)
+        mask = self.masks.read(window) if self.masks else np.zeros(image.shape[1:], np.uint8)
+        corners = np.indices(batch[2:]).reshape(2, -1).T * stride
+        valid, labels = np.empty((2, len(corners)), np.int64)
+        _tally(image[0], mask, corners, size, valid, labels)
+        kept = (valid >= self.min_valid * size**2 - 1e-9) & (valid > 0)
+        row, column = corners[kept].T
+        arrays = {"image": np.moveaxis(sliding_window_view(image, (size, size), (1, 2)), 0, 2)[row, column]}
+        if self.masks:
+            arrays["mask"] = sliding_window_view(mask, (size, size))[row, column]
+        else:
+            labels[:] = UNLABELLED
+        return np.column_stack([corners + np.array(window[:2]), labels, kept]), arrays
+
+
+@kernel
+def _tally(
+    image: np.ndarray, mask: np.ndarray, corners: np.ndarray, size: int, valid: np.ndarray, labels: np.ndarray
+) -> None:
+    """Each tile's cells with both data and a class, and its commonest class (the lowest, in a tie)."""
+    counts = np.empty((4, 256), np.int64)  # four tallies, so that a run of one class does not wait on one counter
+    for n in range(len(corners)):
+        top, left = corners[n, 0], corners[n, 1]
+        counts[:], total = 0, 0
+        for i in range(top, top + size):
+            values, codes = image[i, left : left + size], mask[i, left : left + size]
+            for j in range(size):
+                total += (values[j] == values[j]) & (codes[j] != IGNORED_PIXEL)
+            for j in range(size):
+                counts[j & 3, codes[j]] += 1
+        valid[n], labels[n] = total, counts[:, :IGNORED_PIXEL].sum(axis=0).argmax()
