@@ -23,7 +23,7 @@ def bathymetry(work: Path, name: str, shape: tuple[int, int], **layout: Any) -> 
     path = work / f"{name}.tif"
     if path.exists():
         return path
-    nodata = np.finfo(np.float32).min
+    nodata = -9999
     strip = seabed((min(shape[0], 2048), shape[1]))
     strip[field(np.random.default_rng(1), strip.shape, 300) > 2.2] = nodata
     transform = rasterio.Affine(CELL, 0, WEST, 0, -CELL, NORTH)

@@ -9,5 +9,6 @@ from .store.reader import open_store as open_store
 
 __version__: str
 from .aligning import align as align
+from .imaging import images as images
 from .relief import terrain as terrain
 from .tiling import tiles as tiles

@@ -70,10 +70,10 @@ def _statistics(values: np.ndarray) -> dict[str, float | None]:
 
 def _table(source: Any) -> dict[str, Any]:
     from geoprep.raster.crs import crs_text
+    from geoprep.survey.acfr import read_survey_table
     from geoprep.survey.coordinates import COORDINATE_COLUMNS, read_positions
-    from geoprep.tables.reading import read_table
 
-    table = read_table(source, expect=COORDINATE_COLUMNS)
+    table = read_survey_table(source, expect=COORDINATE_COLUMNS)
     facts: dict[str, Any] = {"type": "table", "path": table.name, "rows": len(table), "columns": table.columns}
     try:
         positions = read_positions(table)

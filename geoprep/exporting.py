@@ -7,7 +7,7 @@ import geopandas
 import numpy as np
 import shapely
 
-from geoprep.arguments import PathLike
+from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError
 from geoprep.outputs import staged
 from geoprep.store.reader import Store
@@ -20,7 +20,7 @@ def export(store: PathLike, *, out: PathLike, overwrite: bool = False) -> Path:
     if suffix not in (".gpkg", ".parquet"):
         raise GeoprepError(f"A store cannot be exported to {out}. End the name with .gpkg or .parquet.")
     points, dropped = _samples(opened), opened.dropped()
-    with staged(out, "file", overwrite, [store, opened.header.options.get("points")]) as draft:
+    with staged(out, "file", overwrite, [store, *as_list(opened.header.options.get("points"))]) as draft:
         if suffix == ".parquet":
             points.to_parquet(draft)
             return Path(out)
@@ -38,7 +38,7 @@ def export(store: PathLike, *, out: PathLike, overwrite: bool = False) -> Path:
 def _samples(store: Store) -> geopandas.GeoDataFrame:
     legend = store.header.classes
     columns: dict[str, Any] = {
-        name: store[name] for name in ("id", "x", "y", "label", "group", "fold") if name in store
+        name: store[name] for name in ("id", "x", "y", "label", "group", "fold", "has_photo") if name in store
     }
     columns["class"] = np.array([*legend.names, None], object)[legend.indices(columns["label"])]
     if "split" in store:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,9 +41,13 @@ def patches(
     x: str | None = None,
     y: str | None = None,
     crs: Any = None,
-    id: str | None = None,
+    id: str | Sequence[str] | None = None,
     label: str | Sequence[str] | None = None,
     group: str | None = None,
+    labels: Any = None,
+    photos: PathLike | Sequence[PathLike] = (),
+    photo_size: int = 100,
+    time_offset: float = 0,
     classes: PathLike | None = None,
     random: int = 0,
     size: int | Sequence[int] = (16, 32),
@@ -59,13 +64,17 @@ def patches(
 
     Args:
         rasters: Files, folders or DataArrays, read as one mosaic. The first sets the CRS and the cell size.
-        points: A table or (Geo)DataFrame of positions.
+        points: Tables or (Geo)DataFrames of positions.
         out: The store to write.
         x: The column of eastings or longitudes, if its name is not a usual one. Likewise `y`.
         crs: The points' CRS. Columns named longitude and latitude are WGS 84; others are in the raster's CRS.
         id: A column of unique names. By default the image name, else the row's number from 0.
         label: A column of classes, or several columns of cover of which the largest wins. `*` matches any text.
         group: A column naming each sample's dive or transect.
+        labels: Tables of labels, joined to the positions by image name.
+        photos: Folders of photos, matched by name; or by time, if the table names no images.
+        photo_size: The side of the square that each photo is resized to.
+        time_offset: Seconds to add to the photos' times, to bring them onto the table's clock.
         classes: A class map: a preset or a CSV.
         random: How many unlabelled samples to add at random valid places.
         size: Patch widths in cells.
@@ -78,20 +87,25 @@ def patches(
     shapes = _shapes(as_list(size), as_list(scale))
     require_range("--min-valid", min_valid, 0, 1)
     require_range("--random", random, 0, MOST_SAMPLES)
-    if points is None and not random:
-        raise GeoprepError("There is nowhere to cut patches. Give --points TABLE, --random N, or both.")
-    inputs = [*as_list(rasters), *(layer or {}).values(), points, classes]
+    require_range("--photo-size", photo_size, 1, MOST_PATCH_CELLS)
+    tables, label_tables, folders = as_list(points), as_list(labels), as_list(photos)
+    if not tables and (not random or label_tables or folders):
+        raise GeoprepError("Give --points TABLE. Without labels or photos, --random N is enough.")
+    inputs = [*as_list(rasters), *(layer or {}).values(), *tables, *label_tables, *folders, classes]
     with (
         staged(out, "store", overwrite, inputs) as draft,
         open_stack(rasters, layer, raster_crs, as_list(negate)) as stack,
         Workers(workers) as pool,
     ):
         cutter, grid = Cutter(stack, shapes, min_valid), stack.base.grid
-        survey = None
-        if points is not None:
-            from geoprep.survey.points import Columns, read_points  # pandas is slow to load
+        survey, dropped = None, Dropped.named()
+        if tables:
+            from geoprep.survey.joining import read_survey  # pandas is slow to load
+            from geoprep.survey.points import Columns
 
-            survey = read_points(points, Columns(x, y, crs, id, as_list(label), group), classes)
+            choices = Columns(x, y, crs, as_list(id), as_list(label), group)
+            joined = read_survey(tables, choices, classes, label_tables, folders, time_offset)
+            survey, dropped = joined.points, joined.unmatched
         count = random + (len(survey) if survey else 0)
         check_room(draft, count * 4 * len(stack.band_names) * sum(shape.size**2 for shape in shapes))
         columns = _candidates(cutter, survey, random, seed, pool)
@@ -104,7 +118,7 @@ def patches(
         header = raster_header(
             "patches", stack, grid, columns["y"][order], points=points, x=x, y=y, crs=crs, id=id, label=label,
             group=group, classes=classes, random=random, size=size, scale=scale, min_valid=min_valid, layer=layer,
-            negate=negate, raster_crs=raster_crs, seed=seed,
+            negate=negate, raster_crs=raster_crs, seed=seed, labels=labels, photos=photos, time_offset=time_offset,
         )  # fmt: skip
         header = replace(
             header,
@@ -113,8 +127,15 @@ def patches(
             notes=[f"Positions are {survey.positions.summary}."] if survey else [],
         )
         lost = np.flatnonzero(verdicts)
-        dropped = Dropped(*(columns[name][lost] for name in ("id", "x", "y")), np.array(REASONS, TEXT)[verdicts[lost]])
-        writer.finish(header, {name: values[order] for name, values in columns.items()}, dropped)
+        dropped += Dropped(*(columns[name][lost] for name in ("id", "x", "y")), np.array(REASONS, TEXT)[verdicts[lost]])
+        columns = {name: values[order] for name, values in columns.items()}
+        if survey and folders:
+            files = np.append(survey.photos, np.array(None))[columns["row"]].tolist()  # random places have row -1
+            columns["has_photo"], corrupt = _store_photos(files, photo_size, writer, pool)
+            lacking = (~columns["has_photo"] & (columns["row"] >= 0)).sum()
+            header.notes.append(f"{columns['has_photo'].sum():,} samples have a photo; {lacking:,} rows have none.")
+            dropped += corrupt
+        writer.finish(header, columns, dropped)
     return Store(out)
 
 
@@ -169,6 +190,22 @@ def _cut_all(
     verdicts[empty[~cutter.stack.base.covers(x[empty], y[empty])]] = Verdict.OUTSIDE
     verdicts[np.isnan(x) | np.isnan(y)] = Verdict.NO_COORDINATES
     return np.concatenate(kept), verdicts
+
+
+def _store_photos(
+    files: list[Path | None], size: int, writer: StoreWriter, pool: Workers
+) -> tuple[np.ndarray, Dropped]:
+    """Returns which samples got a photo, and the files that were corrupt."""
+    from geoprep.imagery.decoding import CORRUPT, decoded
+
+    runs = []
+    for pixels, read in decoded(files, size, pool):
+        writer.append({"photo": pixels})
+        runs.append(read)
+    stored = np.concatenate(runs)
+    return stored, Dropped.named(
+        [str(file) for file, fine in zip(files, stored, strict=True) if file and not fine], CORRUPT
+    )
 
 
 def _nothing_kept(positions: "Positions", verdicts: np.ndarray, raster: Mosaic) -> GeoprepError:

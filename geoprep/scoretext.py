@@ -9,6 +9,7 @@ CONTROLS = {
     "position": "Position alone",
     "untrained": "Untrained encoder",
     "forest": "Terrain forest",
+    "shuffled_pairs": "Shuffled pairs",
 }
 
 
@@ -33,6 +34,32 @@ def score_table(metrics: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     figures = figures_in(metrics)
     rows = [[name, *(with_interval(scores, figure) for figure in figures)] for name, scores in methods.items()]
     return ["Method", *(FIGURES[figure] for figure in figures)], rows
+
+
+def probe_table(metrics: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """Accuracy by input and by the way that the features are read."""
+    ways = {"linear": "Linear probe", "neighbours": "Nearest neighbours", "fine_tuned": "Fine-tuned"}
+    probes = metrics.get("probes", {})
+    used = [way for way in ways if any(way in scores for scores in probes.values())]
+    rows = [[name, *(with_interval(scores[way], "accuracy") for way in used)] for name, scores in probes.items()]
+    return ["Accuracy from", *(ways[way] for way in used)], rows
+
+
+def further_facts(metrics: dict[str, Any]) -> list[str]:
+    lines = []
+    if "retrieval" in metrics:
+        found = metrics["retrieval"]
+        lines.append(
+            f"Finding a test patch's own photo among {found['candidates']}: first {found['top1']:.1%} of the time, "
+            f"in the first five {found['top5']:.1%} (chance: {1 / found['candidates']:.1%} and {min(5 / found['candidates'], 1):.1%})."
+        )
+    if "trust" in metrics:
+        trust = metrics["trust"]
+        lines.append(
+            f"90% prediction sets held the true class for {trust['coverage']:.1%} of test samples, with "
+            f"{trust['set_size']:.2f} classes on average. Calibration error: {trust['calibration_error']:.3f}."
+        )
+    return lines
 
 
 def score_caption(metrics: dict[str, Any]) -> str:

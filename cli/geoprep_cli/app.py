@@ -12,10 +12,20 @@ import geoprep
 from geoprep.errors import GeoprepError
 
 _COMMANDS = (
-    *("demo", "info", "align", "terrain", "patches", "tiles", "split", "export", "report"),
+    *("demo", "info", "align", "terrain", "patches", "tiles", "images", "split", "export", "report"),
     *("zoo", "train", "evaluate", "embed"),
 )
-_MODEL_PACKAGES = ("torch", "lightning", "timm", "sklearn", "safetensors", "pydantic", "yaml", "threadpoolctl")
+_MODEL_PACKAGES = (
+    "torch",
+    "lightning",
+    "timm",
+    "sklearn",
+    "safetensors",
+    "pydantic",
+    "yaml",
+    "threadpoolctl",
+    "transformers",
+)
 _SEVERAL_NUMBERS = ("--size", "--scale", "--res")
 
 app = typer.Typer(

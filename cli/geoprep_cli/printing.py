@@ -85,6 +85,12 @@ def _scores(metrics: dict[str, Any]) -> None:
     _table(*scoretext.score_table(metrics))
     synthetic = ["The data is synthetic."] if metrics["synthetic"] else []
     print("\n".join([scoretext.score_caption(metrics), scoretext.verdict(metrics), *metrics["notes"], *synthetic]))
+    header, rows = scoretext.probe_table(metrics)
+    if rows:
+        print()
+        _table(header, rows)
+    for line in scoretext.further_facts(metrics):
+        print(line)
 
 
 def _run(facts: dict[str, Any]) -> None:

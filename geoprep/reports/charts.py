@@ -100,3 +100,17 @@ def curves(history: Mapping[str, list[tuple[float, float]]]) -> Figure:
         axes.legend()
     axes.set_xlabel("Step")
     return figure
+
+
+def label_curve(points: list[dict[str, float]]) -> Figure:
+    figure, axes = new_axes()
+    names = {"probe": "Linear probe", "untrained": "Untrained encoder", "forest": "Terrain forest"}
+    for number, key in enumerate(key for key in names if key in points[0]):
+        axes.plot(
+            [p["labels"] for p in points], [p[key] for p in points], "o-", color=default_color(number), label=names[key]
+        )
+    axes.set(xscale="log", xlabel="Training labels", ylabel="Accuracy", ylim=(0, 1))
+    axes.set_xticks([p["labels"] for p in points], [f"{p['labels']:,.0f}" for p in points])
+    axes.minorticks_off()
+    axes.legend()
+    return figure

@@ -35,7 +35,7 @@ def run_sections(run: Path) -> list[Section]:
 
 def _scores(metrics: dict[str, Any]) -> Section:
     header, rows = scoretext.score_table(metrics)
-    section = Section("Scores", [scoretext.verdict(metrics), *metrics["notes"]])
+    section = Section("Scores", [scoretext.verdict(metrics), *metrics["notes"], *scoretext.further_facts(metrics)])
     section.tables.append(Listing(rows, header, scoretext.score_caption(metrics)))
     test = metrics["test"]
     figure, title = ("iou", "IoU") if "miou" in test else ("f1", "F1")
@@ -47,11 +47,17 @@ def _scores(metrics: dict[str, Any]) -> Section:
         for row, name in enumerate(tested)
     ]
     section.tables.append(Listing(by_class, ["Class", "Tested", *series], f"{title} of each class."))
+    header, rows = scoretext.probe_table(metrics)
+    section.tables += [Listing(rows, header, "The encoders' features, read in other ways.")] if rows else []
     matrix = charts.confusion_matrix(np.array(test["confusion"]), metrics["classes"])
     section.pictures.append(Picture.of(matrix, "Confusion on the test set, shaded by each row's share."))
     section.pictures.append(
         Picture.of(charts.grouped_bars(tested, series, title), f"{title} of each class, beside the controls.")
     )
+    if len(metrics.get("label_curve", [])) > 1:
+        section.pictures.append(
+            Picture.of(charts.label_curve(metrics["label_curve"]), "Accuracy against the number of labels.")
+        )
     return section
 
 

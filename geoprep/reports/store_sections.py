@@ -93,6 +93,14 @@ def _gallery(store: Store) -> Section:
         rows = {name: gallery.relief_colors(store.array(shape.name).read(samples)) for name, samples in chosen.items()}
         caption = f"Random {shape.name} of each class, each on its own colour scale. Yellow is high; grey is no data."
         section.pictures.append(Picture.of(gallery.contact_sheet(rows), caption))
+    camera = "photo" if "photo" in store else "image" if store.header.kind == "images" else None
+    if camera:
+        with_photo = np.flatnonzero(store["has_photo"]) if "has_photo" in store else np.arange(len(store))
+        rows = {
+            name: store.array(camera).read(samples).transpose(0, 2, 3, 1) / 255
+            for name, samples in gallery.examples(store, with_photo).items()
+        }
+        section.pictures += [Picture.of(gallery.contact_sheet(rows), "Random photos of each class.")] if rows else []
     if "image" in store and store.header.cell_metres:
         samples = np.stack([np.resize(samples, 12) for samples in chosen.values()], axis=1).ravel()
         samples, legend = np.array(list(dict.fromkeys(samples))[:8]), store.header.classes

@@ -68,9 +68,9 @@ def read_positions(table: Table, x: str | None = None, y: str | None = None, crs
         return _from_geometry(table, given)
     degrees = table.find(*_LONGITUDES), table.find(*_LATITUDES)
     if x is None or y is None:
-        # Survey tables often carry local northings beside latitudes, so degrees come first unless --crs is projected.
-        pairs = [degrees, (table.find(*_EASTINGS), table.find(*_NORTHINGS))]
-        pairs = [pair for pair in (pairs[::-1] if given and given.is_projected else pairs) if all(pair)]
+        pairs = [pair for pair in (degrees, (table.find(*_EASTINGS), table.find(*_NORTHINGS))) if all(pair)]
+        if len(pairs) == 2:
+            return _choose(table, list(map(str, pairs[0])), list(map(str, pairs[1])), given)
         if not pairs:
             raise GeoprepError(
                 f"{table.name} has no coordinate columns that geoprep knows. Name them with --x and --y. "
@@ -83,6 +83,20 @@ def read_positions(table: Table, x: str | None = None, y: str | None = None, crs
     if crs is None and (x, y) == degrees:
         given = parse_crs("EPSG:4326")
     return _checked(Positions(table.name, table.numbers(x), table.numbers(y), given, f"columns {x!r} and {y!r}"))
+
+
+def _choose(table: Table, degrees: list[str], metres: list[str], given: CRS | None) -> Positions:
+    """Vehicles log local northings beside their latitudes, so northings are used only if the latitudes bear them out."""
+    if (table.text(degrees[0]) == "").all():
+        return read_positions(table, metres[0], metres[1], given)
+    if given is None or given.is_geographic:
+        return read_positions(table, degrees[0], degrees[1], given)
+    by_degrees, by_metres = (
+        read_positions(table, degrees[0], degrees[1]),
+        read_positions(table, metres[0], metres[1], given),
+    )
+    x, y = Reprojection(by_degrees.crs, given)(by_degrees.x, by_degrees.y)
+    return by_metres if np.nanmedian(np.hypot(x - by_metres.x, y - by_metres.y)) < 1000 else by_degrees
 
 
 def _from_geometry(table: Table, given: CRS | None) -> Positions:

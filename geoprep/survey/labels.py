@@ -15,6 +15,7 @@ from geoprep.progress import log
 from geoprep.tables.table import Table
 
 MOST_CLASSES = 1000
+_LABEL_COLUMNS = ("label.name", "label", "class")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Labels:
 def read_labels(table: Table, wanted: Sequence[str], class_map: ClassMap | None) -> Labels:
     """One label a row. `wanted` names one column of classes, or several of cover (`*` matches any text)."""
     columns = list(dict.fromkeys(column for name in wanted for column in _matching(table, name)))
+    columns = columns or [column for column in [table.find(*_LABEL_COLUMNS)] if column]
     if not columns:
         if class_map:
             raise GeoprepError("--classes needs --label, to say which column holds the classes.")
@@ -67,6 +69,14 @@ def majority(labels: Labels, owners: np.ndarray, count: int) -> Labels:
     votes = np.zeros((count, len(labels.legend) + 1), np.int32)
     np.add.at(votes, (owners, labels.legend.indices(labels.codes)), 1)
     return _largest(votes[:, :-1], labels.legend)
+
+
+def concatenated(parts: list[Labels]) -> Labels:
+    """Classes are matched by name."""
+    if all(part.legend == parts[0].legend for part in parts):
+        return Labels(np.concatenate([part.codes for part in parts]), parts[0].legend)
+    names = [np.array([*part.legend.names, ""], object)[part.legend.indices(part.codes)] for part in parts]
+    return encode(np.concatenate(names), None, "The tables")
 
 
 def _matching(table: Table, name: str) -> list[str]:

@@ -16,6 +16,7 @@ from geoprep.raster.crs import Reprojection, parse_crs
 from geoprep.raster.grid import Grid
 from geoprep.synthetic.files import write_synthetic
 from geoprep.synthetic.noise import bumps, field, smoothstep, standardised
+from geoprep.synthetic.seabed_photos import write_photos
 
 HABITATS = Legend.of(["Sand", "Sand waves", "Burrowed mud", "Boulders", "Kelp reef", "Sponge reef"])
 SAND, WAVES, BURROWS, BOULDERS, KELP, SPONGE = range(6)
@@ -29,14 +30,17 @@ class Reef:
     grid: Grid
     depth: np.ndarray  # metres, negative down, NaN in gaps
     habitat: np.ndarray  # the true class of every cell
-    dives: pd.DataFrame  # image, dive, longitude, latitude, habitat
+    dives: pd.DataFrame  # image, dive, longitude, latitude, habitat (a few are wrong), truth
 
-    def write(self, folder: Path) -> None:
-        """Write bathymetry.tif, dives.csv and truth.tif."""
+    def write(self, folder: Path, photos: bool = False) -> None:
+        """Write bathymetry.tif, dives.csv, truth.tif and, on request, photos/."""
         folder.mkdir(parents=True, exist_ok=True)
         write_synthetic(folder / "bathymetry.tif", self.grid, self.depth, "depth")
         write_synthetic(folder / "truth.tif", self.grid, self.habitat, "habitat")
-        self.dives.to_csv(folder / "dives.csv", index=False, float_format="%.8f")
+        self.dives.drop(columns="truth").to_csv(folder / "dives.csv", index=False, float_format="%.8f")
+        if photos:
+            paths = [folder / "photos" / dive / image for dive, image in self.dives[["dive", "image"]].to_numpy()]
+            write_photos(paths, self.dives["truth"].to_numpy(), seed=len(paths))
 
 
 def generate_reef(size: int = 1024, dives: int = 8, spacing: float = 4.0, seed: int = 0) -> Reef:
@@ -121,5 +125,6 @@ def _dive(
             "longitude": longitude,
             "latitude": latitude,
             "habitat": np.array(HABITATS.names)[labels],
+            "truth": seen,
         }
     )

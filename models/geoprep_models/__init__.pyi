@@ -1,9 +1,9 @@
 from .data.dataset import Dataset as Dataset
 from .data.loading import loader as loader
+from .demos import demo as demo
 from .evaluation.evaluating import evaluate as evaluate
 from .inference.embedding import embed as embed
 from .recipes.catalogue import zoo as zoo
 from .runs import Run as Run
 from .runs import load as load
 from .training.pipeline import train as train
-from .demos import demo as demo

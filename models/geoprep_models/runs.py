@@ -16,6 +16,8 @@ from geoprep_models.networks.models import Model, ModelSpec, build_model
 from geoprep_models.recipes.schema import Recipe
 from geoprep_models.tensorfiles import load_tensors, under
 
+SAW_EVERYTHING, SAW_TRAINING = "all samples, without labels", "training samples"
+
 
 def samples_digest(store: Store) -> str:
     """The same for two stores that hold the same samples in the same order, whatever was cut or labelled there."""
@@ -51,11 +53,12 @@ class Run:
         """By (fold, sample): `roles`, and `labelled` for the labels given. By sample: `final`, `clusters`, `x`, `y`."""
         return {name: tensor.numpy() for name, tensor in load_tensors(self.path / "split.safetensors")[0].items()}
 
-    def model(self, fold: int | None = None) -> Model:
-        """The final model, or the one that never saw a fold's labels."""
+    def model(self, fold: int | None = None, control: str = "model") -> Model:
+        """The final model, or the one that never saw a fold's labels; or its twin trained as a control."""
         model, weights = build_model(self.spec), load_tensors(self.path / "model.safetensors")[0]
-        if fold is not None and len(self.split["roles"]) > 1:
-            weights |= under(str(fold), load_tensors(self.path / "folds.safetensors")[0])
+        if (self.path / "variants.safetensors").exists():
+            name = fold if fold is not None and len(self.split["roles"]) > 1 else "final"
+            weights |= under(f"{control}/{name}", load_tensors(self.path / "variants.safetensors")[0])
         model.load_state_dict(weights)
         return model.eval()
 

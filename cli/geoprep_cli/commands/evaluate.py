@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import geoprep_models
 from geoprep_cli import options
@@ -9,7 +9,10 @@ from geoprep_cli.printing import show
 
 
 def evaluate(
-    run: options.RunPath, store: Annotated[Path | None, Argument()] = None, json: options.Json = False
+    run: options.RunPath,
+    store: Annotated[Path | None, Argument()] = None,
+    fine_tune: Annotated[bool, Option("--fine-tune", help="Also fine-tune each encoder; slow.")] = False,
+    json: options.Json = False,
 ) -> None:
     """Show a run's test scores beside its controls."""
     show("evaluate", geoprep_models.evaluate(**options.given(locals())), json)

@@ -11,13 +11,19 @@ from geoprep_cli.printing import show
 def patches(
     rasters: options.Rasters,
     out: options.Out,
-    points: Annotated[str | None, Option(metavar="TABLE", help="Positions: CSV, Excel, Parquet or a GIS file.")] = None,
+    points: Annotated[
+        list[str] | None, Option(metavar="TABLE", help="Positions: CSV, Excel, Parquet or a GIS file.")
+    ] = None,
     x: Annotated[str | None, Option("--x", metavar="COL", help="Eastings or longitudes.")] = None,
     y: Annotated[str | None, Option("--y", metavar="COL", help="Northings or latitudes.")] = None,
     crs: Annotated[str | None, Option(help="The points' CRS, if not WGS 84 degrees or the raster's.")] = None,
-    id: Annotated[str | None, column("Unique names; by default the image name or row number.")] = None,
+    id: Annotated[list[str] | None, column("Unique names; by default the image name or row number.")] = None,
     label: Annotated[list[str] | None, column("Classes; or repeat it, or use *, for cover columns.")] = None,
     group: Annotated[str | None, column("The dive or transect.")] = None,
+    labels: Annotated[list[str] | None, Option(metavar="TABLE", help="Labels to join by image name.")] = None,
+    photos: Annotated[list[str] | None, Option(metavar="DIR", help="Photos to match by name or time.")] = None,
+    photo_size: Annotated[int, Option(metavar="N", help="The side of the stored photos.")] = 100,
+    time_offset: Annotated[float, Option(metavar="S", help="Seconds to add to the photos' times.")] = 0,
     classes: options.Classes = None,
     random: Annotated[int, Option(metavar="N", help="Add unlabelled samples at random valid places.")] = 0,
     size: Annotated[list[int] | None, Option(metavar="N", help="Patch widths in cells.  [default: 16 32]")] = None,

@@ -93,3 +93,13 @@ def _random_gaps(like: Tensor, chance: float) -> Tensor:
     angle, distance = _uniform(count, 0, 2 * math.pi, like), _uniform(count, 0.1, 1, like)
     distance = distance + 9 * (_uniform(count, 0, 1, like) > chance)
     return (angle.cos() * x > distance - angle.sin() * y[:, None])[:, None]
+
+
+def photo_view(photos: Tensor, settings: Augment) -> Tensor:
+    """A crop of float photos from 0 to 255, under other light. They were taken looking down, so any side may be up."""
+    view = Warp(Augment(crop=settings.photo_crop, turn=settings.turn, flip=settings.flip), photos)(photos)
+    count, bands, strength = len(photos), photos.shape[1], settings.photo_color
+    brightness, contrast = (_uniform(count, 1 - strength, 1 + strength, photos)[:, None] for _ in range(2))
+    light = brightness * _uniform(count * bands, 1 - strength / 2, 1 + strength / 2, photos).view(count, bands, 1, 1)
+    level = view.mean(dim=(2, 3), keepdim=True)
+    return torch.addcmul(level * (1 - contrast) * light, view, contrast * light).clamp_(0, 255)

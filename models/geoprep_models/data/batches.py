@@ -13,6 +13,7 @@ from geoprep.tasks import Workers
 
 Batch: TypeAlias = dict[str, Any]
 INDEX = "index"  # each sample's place in the store; ask for it like an array
+PARTNER = "partner/"  # before an array's name: that array, but of each sample's partner
 DEFAULT_MEMORY = 2 << 30
 
 
@@ -33,6 +34,7 @@ class Batches:
         samples: np.ndarray,
         batch_size: int,
         *,
+        partners: np.ndarray | None = None,
         shuffle: bool = True,
         drop_last: bool = False,
         seed: int = 0,
@@ -42,8 +44,8 @@ class Batches:
         require_range("batch_size", batch_size, 1, 1 << 24)
         self.names, self.samples, self.batch_size = list(arrays), samples, batch_size
         self._shuffle, self._drop_last, self._seed = shuffle, drop_last, seed
-        self._device = torch.device(device)
-        stored = {name: store.array(name) for name in arrays if name != INDEX}
+        self._device, self._partners = torch.device(device), samples if partners is None else partners
+        stored = {name: store.array(name.removeprefix(PARTNER)) for name in arrays if name != INDEX}
         self._large = {name: array for name, array in stored.items() if len(array.shape) > 1}
         self._small = {
             name: as_tensor(name, array.read(samples)) for name, array in stored.items() if name not in self._large
@@ -94,7 +96,10 @@ class Batches:
         return np.argsort(random.permutation(chunk.max() + 1)[chunk], kind="stable")
 
     def _load(self, places: np.ndarray) -> Batch:
-        loaded = {name: as_tensor(name, array.read(self.samples[places])) for name, array in self._large.items()}
+        loaded = {
+            name: as_tensor(name, array.read((self._partners if name.startswith(PARTNER) else self.samples)[places]))
+            for name, array in self._large.items()
+        }
         loaded |= {name: values[places] for name, values in self._small.items()}
         return {
             name: loaded[name].to(self._device) if torch.is_tensor(loaded[name]) else loaded[name]

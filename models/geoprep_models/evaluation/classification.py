@@ -1,62 +1,117 @@
-"""Confusion matrices of a classifier and its controls, pooled over folds."""
+"""What a classifier and its controls guess for the tested samples, pooled over folds."""
 
 from typing import Any
 
 import numpy as np
+import torch
 
 from geoprep.store.reader import Store
 from geoprep_models.devices import choose_device
-from geoprep_models.evaluation.controls import METHODS, Examples, control_features, untrained_encoder
-from geoprep_models.evaluation.probes import at_most
-from geoprep_models.evaluation.scores import confusions
+from geoprep_models.evaluation.controls import METHODS, Examples, control_features, linear_probe, untrained_encoder
+from geoprep_models.evaluation.probes import at_most, label_subset
 from geoprep_models.evaluation.trial import Trial
-from geoprep_models.inference.features import features, predicted_classes
+from geoprep_models.inference.features import features, predicted_classes, usable_samples
 from geoprep_models.networks.models import Classifier
 
-_PLOTTED = 2000
+_PLOTTED = 1000
+_LABEL_SHARES = (0.01, 0.1)
 
 
-def confusions_by_method(trial: Trial) -> dict[str, np.ndarray]:
-    """By block, for "model" and each control."""
-    run, store, device = trial.run, trial.store, choose_device()
-    guesses = {"model": [predicted_classes(run.model(f.number).to(device), store, f.tested) for f in trial.folds]}
-    if trial.home is not None:
-        guesses |= _control_guesses(trial)
-    truth = trial.classes(store, store["label"][trial.tested])
-    blocks, count = trial.blocks(trial.tested)
-    return {
-        name: confusions(truth, np.concatenate(parts), blocks, count, len(trial.legend))
-        for name, parts in guesses.items()
-    }
+@torch.no_grad()
+def model_logits(trial: Trial) -> list[torch.Tensor]:
+    """For each fold."""
+    logits = []
+    for fold in trial.folds:
+        model = trial.model(fold)
+        assert isinstance(model, Classifier)
+        logits.append(
+            model.classify(torch.from_numpy(trial.features(fold, model.modality, fold.tested)).to(model.device)).cpu()
+        )
+    return logits
 
 
-def _control_guesses(trial: Trial) -> dict[str, list[np.ndarray]]:
-    run, home, store = trial.run, trial.home, trial.store
-    assert home is not None
-    known, tested = np.unique(np.concatenate([fold.known for fold in trial.folds])), np.unique(trial.tested)
-    untrained = untrained_encoder(run.spec, home, known, run.facts["seed"])
-    if home is store:
-        known = tested = np.union1d(known, tested)
-    inputs = control_features(home, known, untrained, places=home is store)
-    test_inputs = inputs if home is store else control_features(store, tested, untrained, places=False)
-    labels, clusters = trial.classes(home, home["label"]), run.split["clusters"]
-    return {
-        name: [
-            METHODS[name](
-                Examples(values[np.searchsorted(known, fold.known)], labels[fold.known], clusters[fold.known]),
-                test_inputs[name][np.searchsorted(tested, fold.tested)],
+class Controls:
+    """The controls' inputs, computed once for all folds."""
+
+    def __init__(self, trial: Trial, home: Store) -> None:
+        self._trial, self._home, store = trial, home, trial.store
+        self._known, self._tested = (
+            np.unique(np.concatenate([fold.known for fold in trial.folds])),
+            np.unique(trial.tested),
+        )
+        untrained = untrained_encoder(trial.run.spec, home, self._known, trial.run.facts["seed"])
+        if home is store:
+            self._known = self._tested = np.union1d(self._known, self._tested)
+        inputs = control_features(home, self._known, untrained, places=home is store)
+        self._test_inputs = inputs if home is store else control_features(store, self._tested, untrained, places=False)
+        self._inputs = {
+            name: values
+            for name, values in inputs.items()
+            if name in self._test_inputs and values.shape[1] == self._test_inputs[name].shape[1]
+        }
+        self._labels = trial.classes(home, home["label"])
+
+    def _guess(self, name: str, share: float = 1) -> np.ndarray:
+        parts = []
+        for fold in self._trial.folds:
+            known = fold.known[
+                label_subset(self._labels[fold.known], share, np.random.default_rng(0).random(len(fold.known)))
+            ]
+            if name == "probe":
+                kind = next(iter(self._trial.run.spec.normalisation))
+                given, asked = (self._trial.features(fold, kind, samples) for samples in (known, fold.tested))
+            else:
+                given, asked = (
+                    self._inputs[name][np.searchsorted(self._known, known)],
+                    self._test_inputs[name][np.searchsorted(self._tested, fold.tested)],
+                )
+            parts.append(
+                METHODS.get(name, linear_probe)(
+                    Examples(given, self._labels[known], self._trial.run.split["clusters"][known]), asked
+                )
             )
-            for fold in trial.folds
+        return np.concatenate(parts)
+
+    def guesses(self) -> dict[str, np.ndarray]:
+        trial = self._trial
+        found = {name: self._guess(name) for name in self._inputs}
+        for name in trial.run.facts["trained_controls"]:
+            models = (trial.run.model(fold.number, control=name).to(choose_device()) for fold in trial.folds)
+            found[name] = np.concatenate(
+                [
+                    predicted_classes(model, trial.store, fold.tested)
+                    for model, fold in zip(models, trial.folds, strict=True)
+                ]
+            )
+        return found
+
+    def label_curve(self, truth: np.ndarray, with_all: dict[str, np.ndarray]) -> list[dict[str, float]]:
+        """Accuracy with a share of the labels, where that leaves two or more for each class."""
+        count, classes = (
+            float(np.mean([len(fold.known) for fold in self._trial.folds])),
+            len(np.unique(self._labels[self._known])),
+        )
+        with_all = {"probe": self._guess("probe"), **with_all}
+        names = [name for name in ("probe", "untrained", "forest") if name in with_all]
+        points = [
+            (share, {name: self._guess(name, share) for name in names})
+            for share in _LABEL_SHARES
+            if share * count >= 2 * classes
         ]
-        for name, values in inputs.items()
-        if name in test_inputs and values.shape[1] == test_inputs[name].shape[1]
-    }
+        return [
+            {
+                "share": share,
+                "labels": round(share * count),
+                **{name: float(np.mean(guesses[name] == truth)) for name in names},
+            }
+            for share, guesses in (*points, (1, with_all))
+        ]
 
 
 def projection_2d(model: Classifier, store: Store) -> dict[str, list[Any]]:
     """The first two principal components of some samples' features, with their class indices, for the report."""
-    labels = store.header.classes.indices(store["label"])
-    shown = np.flatnonzero(labels >= 0) if (labels >= 0).any() else np.arange(len(labels))
+    labels, usable = store.header.classes.indices(store["label"]), usable_samples(store, model.modality)
+    shown = np.flatnonzero(usable & (labels >= 0) if (labels >= 0).any() else usable)
     shown = shown[at_most(len(shown), _PLOTTED)]
     values = features(model.encoder(), store, shown)
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-6)

@@ -17,7 +17,7 @@ from geoprep_models.devices import choose_device
 from geoprep_models.evaluation.probes import at_most, fit_probe
 from geoprep_models.evaluation.terrain_features import terrain_features
 from geoprep_models.inference.features import features
-from geoprep_models.networks.encoders import Encoder
+from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.inputs import arrays_of
 from geoprep_models.networks.models import Classifier, ModelSpec, build_model
 from geoprep_models.recipes.schema import Data
@@ -46,6 +46,12 @@ def depth_zones(known: Examples, unknown: np.ndarray) -> np.ndarray:
 
 def nearest_places(known: Examples, unknown: np.ndarray) -> np.ndarray:
     return KNeighborsClassifier(min(5, len(known.labels))).fit(known.features, known.labels).predict(unknown)
+
+
+def nearest_features(known: Examples, unknown: np.ndarray) -> np.ndarray:
+    mean, spread = known.features.mean(axis=0), known.features.std(axis=0) + 1e-3
+    neighbours = KNeighborsClassifier(min(10, len(known.labels)), weights="distance", metric="cosine")
+    return neighbours.fit((known.features - mean) / spread, known.labels).predict((unknown - mean) / spread)
 
 
 def linear_probe(known: Examples, unknown: np.ndarray) -> np.ndarray:

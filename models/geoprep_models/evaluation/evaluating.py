@@ -16,19 +16,20 @@ if TYPE_CHECKING:
 _FEW_BLOCKS = 8
 
 
-def evaluate(run: PathLike, store: PathLike | None = None) -> dict[str, Any]:
+def evaluate(run: PathLike, store: PathLike | None = None, *, fine_tune: bool = False) -> dict[str, Any]:
     """Scores on held-out samples, with controls and 95% intervals from resampling spatial blocks.
 
     Without `store`, these are the scores computed when training ended. The run's own store is scored with the split
     that the run kept. Any other store is scored on its test samples, with classes matched by name.
+    `fine_tune` also trains each encoder further on the training labels, and scores that.
     """
     read_run(run)
-    saved = read_metrics(run) if store is None and Path(run, "metrics.json").exists() else None
+    saved = read_metrics(run) if store is None and not fine_tune and Path(run, "metrics.json").exists() else None
     if saved:
         return saved
     # Only now, since torch takes seconds to load.
     from geoprep.store.reader import Store
-    from geoprep_models.evaluation import classification, segmentation
+    from geoprep_models.evaluation import segmentation
     from geoprep_models.evaluation.trial import Trial
     from geoprep_models.runs import Run
 
@@ -36,7 +37,33 @@ def evaluate(run: PathLike, store: PathLike | None = None) -> dict[str, Any]:
     trial = Trial.of(opened, opened.store() if store is None else Store(store))
     if opened.spec.segments:
         return _summary(trial, segmentation.confusions_by_method(trial), ("accuracy", "macro_f1", "miou"))
-    return _summary(trial, classification.confusions_by_method(trial), ("accuracy", "macro_f1"))
+    return _classification(trial, fine_tune)
+
+
+def _classification(trial: "Trial", fine_tune: bool) -> dict[str, Any]:
+    from geoprep_models.evaluation.classification import Controls, model_logits
+    from geoprep_models.evaluation.readings import guesses_by_reading
+
+    figures, tested = ("accuracy", "macro_f1"), trial.tested
+    logits, controls = model_logits(trial), None if trial.home is None else Controls(trial, trial.home)
+    guesses = {
+        "model": np.concatenate([part.argmax(dim=1) for part in logits]),
+        **(controls.guesses() if controls else {}),
+    }
+    summary = _summary(trial, {name: trial.confusions(guess, tested) for name, guess in guesses.items()}, figures)
+    truth = trial.classes(trial.store, trial.store["label"][tested])
+    if controls is None or trial.home is not trial.store:
+        return summary
+    readings, samples, retrieval = guesses_by_reading(trial, fine_tune)
+    for (kind, way), guess in readings.items():
+        summary.setdefault("probes", {}).setdefault(kind, {})[way] = scores(
+            trial.confusions(guess, samples), trial.legend.names, figures
+        )
+    return (
+        summary
+        | {"label_curve": controls.label_curve(truth, guesses)}
+        | ({"retrieval": retrieval} if retrieval else {})
+    )
 
 
 def _summary(trial: "Trial", by_method: dict[str, np.ndarray], figures: tuple[str, ...]) -> dict[str, Any]:

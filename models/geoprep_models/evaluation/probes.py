@@ -69,3 +69,10 @@ def _path(features: np.ndarray, labels: np.ndarray, classes: int, strengths: tup
             bias[rows] = regression.intercept_ - weight[rows] @ mean
         probes.append(Probe(weight, bias))
     return probes
+
+
+def label_subset(labels: np.ndarray, share: float, draws: np.ndarray) -> np.ndarray:
+    """The places of a share of each class's labels, at least one: those with the lowest draws."""
+    classes = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]
+    kept = [members[np.argsort(draws[members])[: max(1, round(share * len(members)))]] for members in classes]
+    return np.sort(np.concatenate([np.empty(0, int), *kept]))

@@ -10,7 +10,6 @@ from geoprep.legend import Legend
 from geoprep.raster.attributes import Neighbourhoods
 from geoprep.store.reader import Store
 from geoprep_models.data.batches import INDEX, Batch, in_order
-from geoprep_models.devices import choose_device
 from geoprep_models.evaluation.probes import at_most
 from geoprep_models.evaluation.scores import confusions
 from geoprep_models.evaluation.trial import Trial
@@ -75,7 +74,7 @@ def confusions_by_method(trial: Trial) -> dict[str, np.ndarray]:
     """By block, for "model" and each control."""
     totals: dict[str, np.ndarray] = {}
     for fold in trial.folds:
-        guessers = {"model": model_guesser(trial.run.model(fold.number).to(choose_device()))}
+        guessers = {"model": model_guesser(trial.model(fold))}
         guessers |= _controls(trial, trial.home, fold.known) if trial.home is not None else {}
         for batch, truth in tiles_with_truth(trial.store, fold.tested, trial.legend):
             blocks, count = trial.blocks(batch[INDEX].numpy())

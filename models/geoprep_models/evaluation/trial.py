@@ -1,6 +1,6 @@
 """Which samples a run is scored on, and which its controls may learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from geoprep.splits.layout import Layout
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEST
-from geoprep_models.inference.features import require_compatible
-from geoprep_models.runs import Run, samples_digest
+from geoprep_models.devices import choose_device
+from geoprep_models.evaluation.scores import confusions
+from geoprep_models.inference.features import features, require_compatible, usable_samples
+from geoprep_models.networks.models import Model
+from geoprep_models.runs import SAW_EVERYTHING, Run, samples_digest
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Fold:
     tested: np.ndarray  # samples of the tested store
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     run: Run
     store: Store
@@ -30,6 +33,8 @@ class Trial:
     clusters: np.ndarray  # of the tested store
     legend: Legend  # the run's classes, then any that only the tested store has
     notes: list[str]
+    _models: dict[int | None, Model] = field(default_factory=dict)
+    _features: dict[tuple[int | None, str], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: Run, store: Store) -> "Trial":
@@ -44,7 +49,10 @@ class Trial:
                 f"The classes of {store.path} ({listing(theirs.names)}) share no name with those of {run.path} "
                 f"({listing(mine.names)}). Rename them with --classes."
             )
-        legend, labelled = Legend.of([*mine.names, *new]), store["label"] >= 0
+        legend, labelled = (
+            Legend.of([*mine.names, *new]),
+            (store["label"] >= 0) & usable_samples(store, next(iter(run.spec.normalisation))),
+        )
         if samples_digest(store) == run.facts["store"]["samples_digest"]:
             pairs = enumerate(zip(run.split["labelled"], run.split["roles"], strict=True))
             folds = [
@@ -81,9 +89,34 @@ class Trial:
     def tested(self) -> np.ndarray:
         return np.concatenate([fold.tested for fold in self.folds])
 
+    def model(self, fold: Fold) -> Model:
+        if fold.number not in self._models:
+            self._models = {fold.number: self.run.model(fold.number).to(choose_device())}
+        return self._models[fold.number]
+
+    def features(self, fold: Fold, kind: str, samples: np.ndarray) -> np.ndarray:
+        """One encoder's features of samples of the tested store, each computed once."""
+        key = (None if self.run.facts["saw"] == SAW_EVERYTHING else fold.number, kind)
+        done, values = self._features.get(key) or (
+            np.empty(0, int),
+            np.empty((0, self.model(fold).encoder(kind).width), np.float32),
+        )
+        new = np.setdiff1d(samples, done)
+        if len(new):
+            done, values = (
+                np.append(done, new),
+                np.vstack([values, features(self.model(fold).encoder(kind), self.store, new)]),
+            )
+            self._features[key] = done, values = np.sort(done), values[np.argsort(done)]
+        return values[np.searchsorted(done, samples)]
+
     def classes(self, store: Store, codes: np.ndarray) -> np.ndarray:
         """A store's codes as indices into the trial's legend, matched by name."""
         return store.header.classes.indices(codes, within=self.legend)
+
+    def confusions(self, guesses: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        truth = self.classes(self.store, self.store["label"][samples])
+        return confusions(truth, guesses, *self.blocks(samples), len(self.legend))
 
     def blocks(self, samples: np.ndarray) -> tuple[np.ndarray, int]:
         """The samples' blocks, numbered over all tested samples, and the number of those."""

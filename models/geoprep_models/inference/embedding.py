@@ -9,7 +9,7 @@ from geoprep.errors import GeoprepError, require_choice
 from geoprep.outputs import staged
 from geoprep.store.reader import Store
 from geoprep_models.devices import choose_device
-from geoprep_models.inference.features import outputs, require_compatible
+from geoprep_models.inference.features import features, require_compatible, usable_samples
 from geoprep_models.networks.models import Classifier
 from geoprep_models.runs import Run
 
@@ -28,19 +28,23 @@ def embed(run: PathLike, store: PathLike, *, out: PathLike | None = None, overwr
     suffix = Path(out).suffix.lower()
     require_choice("The ending of -o", suffix, (".parquet", ".npz", ".npy"))
     with staged(out, "file", overwrite, [run, store]) as draft, draft.open("wb") as file:
-        features = _features(model, opened)
+        values = _features(model, opened)
         columns = {name: opened[name] for name in ("id", "x", "y", "label") if name in opened}
         if suffix == ".npy":
-            np.save(file, features)
+            np.save(file, values)
         elif suffix == ".npz":
-            np.savez(file, allow_pickle=False, embedding=features, **columns | {"id": np.array(columns["id"].tolist())})
+            np.savez(file, allow_pickle=False, embedding=values, **columns | {"id": np.array(columns["id"].tolist())})
         else:
             import pandas as pd
 
             table = pd.DataFrame(columns | {"id": columns["id"].astype(object)})
-            table.join(pd.DataFrame(features).add_prefix("feature_")).to_parquet(file)
-    return features
+            table.join(pd.DataFrame(values).add_prefix("feature_")).to_parquet(file)
+    return values
 
 
 def _features(model: Classifier, store: Store) -> np.ndarray:
-    return np.concatenate(list(outputs(model.encoder(), store, model.arrays, np.arange(len(store)))))
+    """NaN for a sample that lacks the model's input."""
+    usable = np.flatnonzero(usable_samples(store, model.modality))
+    values = np.full((len(store), model.encoder().width), np.nan, np.float32)
+    values[usable] = features(model.encoder(), store, usable)
+    return values

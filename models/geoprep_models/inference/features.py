@@ -9,8 +9,13 @@ from torch import Tensor, nn
 from geoprep.errors import GeoprepError, listing
 from geoprep.store.reader import Store
 from geoprep_models.data.batches import Batch, in_order
-from geoprep_models.networks.encoders import Encoder
+from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.models import Model, ModelSpec
+
+
+def usable_samples(store: Store, modality: str) -> np.ndarray:
+    """Which samples have this kind of input."""
+    return store["has_photo"] if modality == "photo" else np.ones(len(store), bool)
 
 
 def outputs(
@@ -43,11 +48,17 @@ def predicted_classes(model: Model, store: Store, samples: np.ndarray) -> np.nda
 def require_compatible(spec: ModelSpec, store: Store) -> None:
     """Refuse a store whose inputs differ from those that a model learnt from."""
     for name, array in next(iter(spec.normalisation.values())).items():
-        if name not in store or store.array(name).shape[1] != array.shape[0]:
+        if (
+            name not in store
+            or store.array(name).shape[1] != array.shape[0]
+            or array.camera != (store.array(name).dtype == np.uint8)
+        ):
             raise GeoprepError(
                 f"The model needs {name} with the bands {listing(spec.bands)}, and {store.path} has "
                 f"{listing(store.names)} with the bands {listing(store.header.bands)}. Cut the store as the run's was."
             )
+    if any(array.camera for array in next(iter(spec.normalisation.values())).values()):
+        return
     mine, theirs = spec.cell_metres, store.header.cell_metres
     if mine and theirs and not np.allclose(mine, theirs, rtol=0.1):
         raise GeoprepError(

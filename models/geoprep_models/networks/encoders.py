@@ -1,4 +1,4 @@
-"""Encoders take a batch in the store's own units and return one row of features a sample."""
+"""Encoders of patches and tiles."""
 
 import torch
 from torch import Tensor, nn
@@ -6,27 +6,12 @@ from torch import Tensor, nn
 from geoprep_models.data.augment import Warp, aspect_pairs, terrain_view
 from geoprep_models.data.batches import Batch
 from geoprep_models.networks.backbones import ReliefTrunk
+from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.compact import CompactTrunk, by_band
 from geoprep_models.networks.dense_inputs import TileInputs
 from geoprep_models.networks.inputs import ArraySpec
 from geoprep_models.networks.unet import Pyramid
 from geoprep_models.recipes.schema import Augment, Network
-
-
-class Encoder(nn.Module):
-    """The first `learned_width` features come from the network; the rest are given, such as depth."""
-
-    arrays: list[str]
-    width: int
-    learned_width: int
-
-    def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:
-        """A random view of this encoder's arrays."""
-        raise NotImplementedError
-
-    def learned(self, batch: Batch) -> Tensor:
-        """The features for self-supervision. Depth would give away which views belong together."""
-        return self(batch)[:, : self.learned_width]
 
 
 class PatchEncoder(Encoder):
@@ -57,6 +42,9 @@ class PatchEncoder(Encoder):
         return terrain_view(
             batch, {name: self.get_buffer(f"step_{name}") for name in self.arrays}, settings, warp, self.aspects
         )
+
+    def normalised(self, batch: Batch) -> Tensor:
+        return own_relief(batch[self.arrays[0]])
 
     def levels(self, centre: Tensor) -> Tensor:
         """Each band's standard score and three soft steps of it, so that a linear head can pick a depth zone."""
@@ -95,10 +83,15 @@ class TileEncoder(Encoder):
         lift = torch.empty(len(tiles), 1, 1, 1, device=tiles.device).uniform_(-settings.level, settings.level)
         return {"image": tiles + lift * self.inputs.spread}
 
+    def normalised(self, batch: Batch) -> Tensor:
+        return own_relief(batch["image"])
+
     def forward(self, batch: Batch) -> Tensor:
         inputs = self.inputs(batch["image"])
         return torch.cat([maps.mean(dim=(2, 3)) for maps in (*self.pyramid(inputs), inputs)], dim=1)
 
 
-def build_encoder(modality: str, specs: dict[str, ArraySpec], network: Network, bands: list[str]) -> Encoder:
-    return PatchEncoder(specs, network, bands) if modality == "patch" else TileEncoder(specs["image"], network, bands)
+def own_relief(heights: Tensor) -> Tensor:
+    """Each sample with mean 0 and deviation 1."""
+    relief = heights - heights.nanmean(dim=(2, 3), keepdim=True)
+    return relief / (relief.square().nanmean(dim=(2, 3), keepdim=True).sqrt() + 1e-6)

@@ -14,6 +14,7 @@ class ArraySpec(BaseModel):
     """One input array. The lists have one value a band."""
 
     shape: tuple[int, int, int]
+    camera: bool = False
     mean: list[float]
     spread: list[float]
     step: list[float]  # the usual difference between neighbouring cells
@@ -31,6 +32,7 @@ class ArraySpec(BaseModel):
 
         return cls(
             shape=(array.shape[1], array.shape[2], array.shape[3]),
+            camera=array.dtype == np.uint8,
             mean=[float(np.ma.filled(band.mean(dtype=float), 0)) for band in bands],
             spread=[positive(band.std(dtype=float)) for band in bands],
             step=[positive(np.abs(np.diff(band, axis=-1)).mean()) for band in bands],
@@ -40,6 +42,13 @@ class ArraySpec(BaseModel):
 
 def available_inputs(store: Store) -> list[str]:
     return ["patch"] * bool(store.patch_shapes) + [name for name in ("image", "photo") if name in store]
+
+
+def chosen_input(store: Store, data: Data) -> str:
+    """Photos without positions are stored as `image`."""
+    if data.input == "photo" and store.header.kind == "images":
+        return "image"
+    return available_inputs(store)[0] if data.input == "auto" else data.input
 
 
 def arrays_of(store: Store, modality: str, data: Data) -> list[str]:

@@ -65,3 +65,45 @@ def pixel_losses(logits: Tensor, truth: Tensor, weights: Tensor, names: Sequence
         "dice": dice,
     }
     return {name: losses[name]() for name in names}
+
+
+def cross_modal(first: Tensor, second: Tensor, places: Tensor, temperature: float) -> dict[str, Tensor]:
+    """InfoNCE from each modality to the other. Samples whose places are within 1 are not each other's negatives."""
+    places = gathered(places)
+    close = (places[:, None] - places).norm(dim=-1) < 1
+    logits = similarities(gathered(first), gathered(second), temperature).masked_fill(
+        close.fill_diagonal_(False), -torch.inf
+    )
+    there, back = (contrast(way, torch.arange(len(logits), device=logits.device)) for way in (logits, logits.T))
+    return {name: (there[name] + back[name]) / 2 for name in there}
+
+
+def supervised_contrast(views: Tensor, labels: Tensor, temperature: float) -> Tensor:
+    """Each view's mean log-likelihood of finding the other views of its class, negated."""
+    views, labels = gathered(views), gathered(labels)
+    log_shares = similarities(views, views, temperature).fill_diagonal_(-torch.inf).log_softmax(dim=1)
+    positive = (labels[:, None] == labels).fill_diagonal_(False)
+    return -(log_shares.masked_fill(~positive, 0).sum(dim=1) / positive.sum(dim=1).clamp(min=1)).mean()
+
+
+def vicreg(first: Tensor, second: Tensor) -> Tensor:
+    """Invariance and variance weighted 25, covariance 1."""
+    views = gathered(first).float(), gathered(second).float()
+    loss = 25 * functional.mse_loss(*views)
+    with torch.autocast(first.device.type, enabled=False):
+        for covariance in (view.T.cov() for view in views):
+            variance = covariance.diagonal()
+            loss = loss + 12.5 * (1 - (variance + 1e-4).sqrt()).relu().mean()
+            loss = loss + (covariance.square().sum() - variance.square().sum()) / len(variance)
+    return loss
+
+
+def squared_error(rebuilt: Tensor, target: Tensor) -> Tensor:
+    """The mean over the cells that the target has."""
+    known = ~target.isnan()
+    return ((rebuilt.float() - target.nan_to_num(0)) * known).square().sum() / known.sum().clamp(min=1)
+
+
+def gaussian_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """The mean Kullback-Leibler divergence of each row's Gaussian from the standard one."""
+    return (mean.square() + log_variance.exp() - 1 - log_variance).sum(dim=1).mean() / 2

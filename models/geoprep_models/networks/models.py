@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from geoprep.errors import GeoprepError, listing
 from geoprep.legend import Legend
 from geoprep_models.data.batches import Batch
-from geoprep_models.networks.encoders import Encoder, TileEncoder, build_encoder
+from geoprep_models.networks import photo_encoders
+from geoprep_models.networks.base import Encoder
+from geoprep_models.networks.encoders import PatchEncoder, TileEncoder
 from geoprep_models.networks.inputs import ArraySpec
-from geoprep_models.networks.unet import Decoder
+from geoprep_models.networks.unet import CellPath, Decoder
 from geoprep_models.recipes.schema import Network
 
 
@@ -22,10 +24,28 @@ class ModelSpec(BaseModel):
     classes: list[dict[str, Any]]
     bands: list[str]
     cell_metres: tuple[float, float] | None
+    dinov2: dict[str, Any] | None = None  # its configuration, so that a saved run needs no download
 
     @property
     def legend(self) -> Legend:
         return Legend.from_json(self.classes)
+
+
+def _encoders(spec: ModelSpec, download: bool) -> dict[str, Encoder]:
+    network = spec.network.model_copy(update={"pretrained": spec.network.pretrained and download})
+    built: dict[str, Encoder] = {}
+    for kind, arrays in sorted(spec.normalisation.items()):  # "patch" before the "photo" that may share it
+        if kind == "patch":
+            built[kind] = PatchEncoder(arrays, network, spec.bands)
+        elif not arrays[kind].camera:
+            built[kind] = TileEncoder(arrays[kind], network, spec.bands)
+        elif spec.dinov2:
+            built[kind] = photo_encoders.Dinov2Encoder(kind, network, spec.dinov2, download)
+        elif network.photo_encoder == "shared" and "patch" in built:
+            built[kind] = photo_encoders.GreyPhotoEncoder(arrays[kind], built["patch"], spec.normalisation["patch"])
+        else:
+            built[kind] = photo_encoders.PhotoEncoder(kind, arrays[kind], network)
+    return built
 
 
 class Model(nn.Module):
@@ -33,15 +53,12 @@ class Model(nn.Module):
 
     arrays: list[str]
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, download: bool = False) -> None:
         super().__init__()
         self.spec = spec
         self.modality = next(iter(spec.normalisation))
         self.arrays = list(spec.normalisation[self.modality])
-        kinds = spec.normalisation.items()
-        self.encoders = nn.ModuleDict(
-            {kind: build_encoder(kind, specs, spec.network, spec.bands) for kind, specs in kinds}
-        )
+        self.encoders = nn.ModuleDict(_encoders(spec, download))
 
     def encoder(self, modality: str | None = None) -> Encoder:
         encoder = self.encoders[modality or self.modality]
@@ -67,8 +84,8 @@ class Model(nn.Module):
 class Classifier(Model):
     """A linear head on the first encoder."""
 
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
+    def __init__(self, spec: ModelSpec, download: bool = False) -> None:
+        super().__init__(spec, download)
         self.head = nn.Linear(self.encoder().width, len(spec.classes)) if spec.classes else None
 
     def embed(self, inputs: Batch | Tensor) -> Tensor:
@@ -76,15 +93,19 @@ class Classifier(Model):
 
     def forward(self, inputs: Batch | Tensor) -> Tensor:
         """Logits; or features, if the model was trained without any labels."""
-        features = self.embed(inputs)
+        return self.classify(self.embed(inputs))
+
+    def classify(self, features: Tensor) -> Tensor:
         return features if self.head is None else self.head(features)
 
 
 class Segmenter(Model):
-    def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
+    def __init__(self, spec: ModelSpec, download: bool = False) -> None:
+        super().__init__(spec, download)
         self.decoder = Decoder(self._tiles.pyramid.widths, spec.network)
         self.head = nn.Conv2d(self.decoder.width, len(spec.classes), 1)
+        light = spec.network.encoder != "unet"
+        self.cell_head = CellPath(self._tiles.inputs.channels, len(spec.classes), spec.network) if light else None
 
     @property
     def _tiles(self) -> TileEncoder:
@@ -94,12 +115,12 @@ class Segmenter(Model):
 
     def forward(self, inputs: Batch | Tensor) -> Tensor:
         """Logits as (sample, class, row, column), for tiles of any size."""
-        return self.head(self.decoder(self._tiles.pyramid(self._tiles.inputs(self.as_batch(inputs)["image"]))))
+        bands = self._tiles.inputs(self.as_batch(inputs)["image"])
+        logits = self.head(self.decoder(self._tiles.pyramid(bands)))
+        return logits if self.cell_head is None else self.cell_head(bands, logits)
 
 
 def build_model(spec: ModelSpec, download: bool = False) -> Model:
     """Pretrained weights are fetched only with `download`; a saved run brings its own."""
-    network = spec.network.model_copy(update={"pretrained": spec.network.pretrained and download})
-    model = (Segmenter if spec.segments else Classifier)(spec.model_copy(update={"network": network}))
-    model.spec = spec
+    model = (Segmenter if spec.segments else Classifier)(spec, download)
     return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -80,3 +80,26 @@ class Decoder(nn.Module):
             result = result[..., :height, :width]  # an odd side was rounded up on the way down
             result = mix(torch.cat([skip, result], dim=1) if self.reference else adapt(skip) + result)
         return result
+
+
+class CellPath(nn.Module):
+    """Logits from each cell's own bands, added to the U-Net's.
+
+    Batch normalisation over a few tiles blurs absolute height, which decides much land cover; this path has none.
+    Dropping the U-Net's share for some tiles keeps it from memorising a small region.
+    """
+
+    edges: Tensor
+
+    def __init__(self, channels: int, classes: int, network: Network) -> None:
+        super().__init__()
+        self.register_buffer("edges", torch.linspace(-2, 3, 12), persistent=False)
+        width, self._dropout = 2 * network.width, network.context_dropout
+        layers = (nn.Linear(channels + len(self.edges), width), nn.Linear(width, width), nn.Linear(width, classes))
+        self.layers = nn.Sequential(layers[0], nn.ReLU(inplace=True), layers[1], nn.ReLU(inplace=True), layers[2])
+
+    def forward(self, inputs: Tensor, context: Tensor) -> Tensor:
+        cells = inputs.movedim(1, -1)
+        own = self.layers(torch.cat([cells, (2 * (cells[..., :1] - self.edges)).clamp(-1, 1)], dim=-1)).movedim(-1, 1)
+        kept = torch.rand(len(inputs), 1, 1, 1, device=inputs.device) >= self._dropout if self.training else 1 - self._dropout
+        return own + context * kept

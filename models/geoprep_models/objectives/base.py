@@ -14,7 +14,9 @@ from geoprep.errors import GeoprepError, require_choice
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN
 from geoprep_models.data.batches import Batch, in_order
-from geoprep_models.networks.inputs import available_inputs
+from geoprep_models.inference.features import usable_samples
+from geoprep_models.networks.base import Encoder
+from geoprep_models.networks.inputs import chosen_input
 from geoprep_models.networks.models import Model
 from geoprep_models.recipes.catalogue import validated
 from geoprep_models.recipes.schema import Recipe, Section
@@ -47,6 +49,7 @@ class Feed:
 
     arrays: list[str]
     samples: np.ndarray
+    partners: np.ndarray | None = None
 
 
 class Objective(nn.Module):
@@ -71,12 +74,22 @@ class Objective(nn.Module):
             raise GeoprepError(
                 f"{recipe.name} needs masks, and {store.path} has none. Make it with geoprep tiles --mask."
             )
-        return [available_inputs(store)[0] if recipe.data.input == "auto" else recipe.data.input]
+        return [chosen_input(store, recipe.data)]
 
     @classmethod
-    def sees_everything(cls, modalities: list[str]) -> bool:
+    def sees_everything(cls) -> bool:
         """Whether training takes no labels and may see test samples, so that one fit serves every fold."""
         return False
+
+    @classmethod
+    def controls(cls, recipe: Recipe) -> dict[str, dict[str, Any]]:
+        """Controls that need training of their own, as changes to the settings."""
+        return {}
+
+    def viewed(self, encoder: Encoder, batch: Batch, views: int) -> Tensor:
+        """The learned features of several views of a batch, one view after another."""
+        repeated = {name: torch.cat([batch[name]] * views) for name in encoder.arrays}
+        return encoder.learned(encoder.view(repeated, self.augment))
 
     def feeds(self) -> list[Feed]:
         """`forward` gets one batch from each. An epoch is one pass over the first."""
@@ -99,6 +112,20 @@ class Objective(nn.Module):
         return samples
 
 
+class SelfSupervised(Objective):
+    """Learns from one kind of input, without labels, on every sample that has it."""
+
+    @classmethod
+    def sees_everything(cls) -> bool:
+        return True
+
+    def every_sample(self) -> np.ndarray:
+        return np.flatnonzero(usable_samples(self.context.store, self.model.modality))
+
+    def feeds(self) -> list[Feed]:
+        return [Feed(self.model.arrays, self.every_sample())]
+
+
 def projection(width: int, hidden: int, out: int = 128) -> nn.Module:
     return nn.Sequential(
         nn.Linear(width, hidden), nn.BatchNorm1d(hidden), nn.ReLU(inplace=True), nn.Linear(hidden, out)
@@ -106,7 +133,11 @@ def projection(width: int, hidden: int, out: int = 128) -> nn.Module:
 
 
 def objective_class(recipe: Recipe) -> type[Objective]:
-    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name != "base"]
+    modules = [
+        module.name
+        for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+        if module.name not in ("base", "pairing")
+    ]
     require_choice("objective.name", recipe.objective.name, modules)
     module = importlib.import_module(f"{__package__}.{recipe.objective.name}")
     defined = (value for value in vars(module).values() if getattr(value, "__module__", None) == module.__name__)

@@ -17,10 +17,13 @@ class Data(Section):
 
 class Network(Section):
     encoder: str = "compact"  # or unet, the reference U-Net's; or a timm model's name, such as resnet18
+    photo_encoder: str = "compact"  # or shared; a timm model's name; or DINOv2, as a hub name or ./folder
+    photo_size: int = Field(64, ge=8, le=2048)
     width: int = Field(24, ge=4, le=512)
     pretrained: bool = False  # download the timm model's weights
     # For tiles. global: by the training mean and deviation. tile: each from 0 to 1. relief: minus each tile's mean.
     scaling: Literal["global", "tile", "relief"] = "global"
+    context_dropout: float = Field(0.5, ge=0, lt=1)  # how often the light U-Net must rely on each cell's own bands
     terrain: bool = True  # add slopes and position indices of the first band
 
 
@@ -33,6 +36,8 @@ class Augment(Section):
     level: float = Field(0.0, ge=0)  # tiles are raised or lowered by up to this many standard deviations
     noise: float = Field(0.0, ge=0)  # in usual differences between neighbouring cells
     gaps: float = Field(0.0, ge=0, le=1)  # the share of samples given a false survey edge
+    photo_crop: float = Field(0.35, gt=0, le=1)
+    photo_color: float = Field(0.4, ge=0, lt=1)  # the change in brightness and contrast; half of it in colour
 
 
 class ObjectiveChoice(BaseModel):

@@ -2,8 +2,9 @@
 
 import copy
 import functools
+import itertools
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,10 @@ from geoprep.legend import UNLABELLED
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN, VALIDATION
-from geoprep_models.evaluation.probes import at_most, fit_probe
+from geoprep_models.evaluation.probes import at_most, fit_probe, label_subset
 from geoprep_models.evaluation.scores import confusions, headline
 from geoprep_models.evaluation.segmentation import model_guesser, tiles_with_truth
-from geoprep_models.inference.features import features, predicted_classes
+from geoprep_models.inference.features import features, predicted_classes, usable_samples
 from geoprep_models.networks.models import Classifier, Model, ModelSpec, build_model
 from geoprep_models.objectives.base import Context, objective_class
 from geoprep_models.recipes.schema import Recipe
@@ -29,16 +30,15 @@ _VALIDATED_SAMPLES = 2000
 
 def contexts(store: Store, recipe: Recipe, split: Split, seed: int) -> list[Context]:
     """One for each fold and then the final one. Test labels are removed here, before anything can see them."""
-    classes = store.header.classes.indices(store["label"])
+    usable = usable_samples(store, objective_class(recipe).modalities(store, recipe)[0])
+    classes = np.where(usable, store.header.classes.indices(store["label"]), UNLABELLED)
     # Drawn apart from the labels, so that no label of a test sample can sway which others are kept.
     draws = np.random.default_rng(seed).random(len(classes))
     made = []
     for roles in split.each_fold(store) + [np.full(len(store), TRAIN, np.int8)] * (split.fold is not None):
         labels = np.where((roles == TRAIN) | (roles == VALIDATION), classes, UNLABELLED)
-        for index in range(len(store.header.classes)) if recipe.data.label_share < 1 else ():
-            members = np.flatnonzero(labels == index)
-            ranked = members[np.argsort(draws[members])]
-            labels[ranked[max(1, round(recipe.data.label_share * len(members))) :]] = UNLABELLED
+        kept = label_subset(labels, recipe.data.label_share, draws)
+        labels = np.where(np.isin(np.arange(len(labels)), kept), labels, UNLABELLED)
         made.append(Context(store, recipe, roles, labels, seed))
     return made
 
@@ -52,15 +52,23 @@ class Fitter:
     initial: dict[str, torch.Tensor] = field(default_factory=dict)
     history: History = field(default_factory=list)
 
-    def fit_all(self, fits: list[Context]) -> list[Model]:
-        kind, final = objective_class(fits[-1].recipe), fits[-1]
-        if kind.sees_everything(list(self.spec.normalisation)):
-            shared = self._fit(final, "final", 1)
-            return self._probed(shared, fits)
-        models = []
-        for number, context in enumerate(fits):
-            model = self._fit(context, "final" if context is final else f"fold-{number}", len(fits) - number)
-            models += [model] if kind.trains_head else self._probed(model, [context])
+    def fit_all(self, fits: list[Context]) -> dict[str, list[Model]]:
+        """A model for each fit, under "model" and under the name of each control that needs training."""
+        kind, recipe = objective_class(fits[-1].recipe), fits[-1].recipe
+        if kind.sees_everything():
+            return {"model": self._probed(self._fit(fits[-1], "final", 1), fits)}
+        variants = (kind.controls(recipe) if self.spec.classes else {}) | {
+            "model": {}
+        }  # the real one's history is kept
+        models: dict[str, list[Model]] = {variant: [] for variant in variants}
+        jobs = list(itertools.product(variants, enumerate(fits)))
+        for done, (variant, (number, context)) in enumerate(jobs):
+            name = ("" if variant == "model" else f"{variant}-") + (
+                "final" if context is fits[-1] else f"fold-{number}"
+            )
+            changed = recipe.model_copy(update={"objective": recipe.objective.model_copy(update=variants[variant])})
+            model = self._fit(replace(context, recipe=changed), name, len(jobs) - done)
+            models[variant] += [model] if kind.trains_head else self._probed(model, [context])
         return models
 
     def _fit(self, context: Context, name: str, fits_left: int) -> Model:

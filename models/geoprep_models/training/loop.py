@@ -57,7 +57,15 @@ class Learner(lightning.LightningModule):
                 "device": self.trainer.strategy.root_device,
             }
             self._feeds.append(
-                Batches(context.store, [*feed.arrays, INDEX], feed.samples, size, drop_last=True, **settings)
+                Batches(
+                    context.store,
+                    [*feed.arrays, INDEX],
+                    feed.samples,
+                    size,
+                    partners=feed.partners,
+                    drop_last=True,
+                    **settings,
+                )
             )
         self.schedule = Schedule.of(context.recipe, self._feeds[0].count(ranks), self._seconds)
         self._restored: dict[str, Tensor] = {}
@@ -164,7 +172,11 @@ def fit(
     validate: Callable[[], dict[str, float]] | None = None,
 ) -> History:
     """Train, going on from the checkpoint if it exists, and leave the last state in it."""
-    device = choose_device(objective.context.recipe.device)
+    recipe = objective.context.recipe
+    device = choose_device(recipe.device)
+    if 0 in (recipe.steps, recipe.epochs):
+        objective.to(device).eval()
+        return []
     learner = Learner(objective.train(), checkpoint, seconds, validate)
     with _quiet_lightning(), progress_bar(f"Training {objective.context.recipe.name}", 1) as learner.advance:
         trainer = lightning.Trainer(

@@ -26,12 +26,14 @@ from geoprep.store.schema import TEST
 from geoprep_models.evaluation.classification import projection_2d
 from geoprep_models.evaluation.evaluating import evaluate
 from geoprep_models.evaluation.segmentation import examples
+from geoprep_models.inference.features import usable_samples
 from geoprep_models.networks.inputs import ArraySpec, arrays_of
 from geoprep_models.networks.models import Classifier, Model, ModelSpec
+from geoprep_models.networks.photo_encoders import dinov2_config, is_dinov2
 from geoprep_models.objectives.base import Context, objective_class, settings_of
 from geoprep_models.recipes.catalogue import load_recipe
 from geoprep_models.recipes.schema import Recipe
-from geoprep_models.runs import Run, samples_digest
+from geoprep_models.runs import SAW_EVERYTHING, SAW_TRAINING, Run, samples_digest
 from geoprep_models.tensorfiles import prefixed, save_tensors
 from geoprep_models.training.fits import CHECKPOINTS, Fitter, contexts
 
@@ -79,8 +81,9 @@ def train(
         _check_same_job(draft, facts, split)
         deadline = started + 60 * _TRAINING_SHARE * minutes if minutes else math.inf
         fitter = Fitter(spec, draft, split.clusters(opened), deadline, _initial_weights(start, fits))
-        models = fitter.fit_all(fits)
-        _save_models(draft, models, fits, fitter.clusters)
+        variants = fitter.fit_all(fits)
+        models, facts["trained_controls"] = variants["model"], [name for name in variants if name != "model"]
+        _save_models(draft, variants, fits, fitter.clusters)
         write_history(draft, fitter.history)
         facts |= {
             "steps": fitter.history[-1]["step"] if fitter.history else 0,
@@ -120,18 +123,23 @@ def _check_same_job(draft: Path, facts: dict[str, Any], split: Split) -> None:
 def _model_spec(fits: list[Context], start: Run | None) -> ModelSpec:
     """Scaling is measured on samples that the final fit may see, or kept from the run that it starts from."""
     store, recipe = fits[-1].store, fits[-1].recipe
-    samples = np.flatnonzero(fits[-1].roles != TEST)
     inherited = {name: a for arrays in start.spec.normalisation.values() for name, a in arrays.items()} if start else {}
     normalisation = {
         modality: {
             name: inherited[name]
             if name in inherited and inherited[name].shape == store.array(name).shape[1:]
-            else ArraySpec.measured(store, name, samples)
+            else ArraySpec.measured(
+                store, name, np.flatnonzero((fits[-1].roles != TEST) & usable_samples(store, modality))
+            )
             for name in arrays_of(store, modality, recipe.data)
         }
         for modality in objective_class(recipe).modalities(store, recipe)
     }
+    cameras = any(array.camera for arrays in normalisation.values() for array in arrays.values())
     return ModelSpec(
+        dinov2=dinov2_config(recipe.network.photo_encoder)
+        if cameras and is_dinov2(recipe.network.photo_encoder)
+        else None,
         segments=objective_class(recipe).segments,
         network=recipe.network,
         normalisation=normalisation,
@@ -147,21 +155,17 @@ def _initial_weights(start: Run | None, fits: list[Context]) -> dict[str, torch.
         return {}
     tested = np.any([(context.roles == TEST) for context in fits], axis=0) & (fits[0].store["label"] >= 0)
     random_split = start.facts["split"]["by"] == "random"
-    if (
-        start.facts["saw"] != "all samples, without labels"
-        and not random_split
-        and (start.has_seen(fits[0].store) & tested).any()
-    ):
+    if start.facts["saw"] != SAW_EVERYTHING and not random_split and (start.has_seen(fits[0].store) & tested).any():
         raise GeoprepError(
             f"{start.path} was trained on samples that {fits[0].store.path} tests on, so --init would leak. "
             "Use the split that it was trained with, without folds, or start from a simclr run."
         )
-    return {name: value for name, value in start.model().state_dict().items() if not name.startswith("head.")}
+    return {name: value for name, value in start.model().state_dict().items() if not name.startswith(("head.", "cell_head."))}
 
 
 def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: PathLike | None) -> dict[str, Any]:
     store, recipe = fits[-1].store, fits[-1].recipe
-    unsupervised = objective_class(recipe).sees_everything(list(spec.normalisation))
+    unsupervised = objective_class(recipe).sees_everything()
     names = store.header.classes.names
     met = [
         c.pixel_counts(c.labelled()) if spec.segments else np.bincount(c.labels + 1, minlength=len(names) + 1)[1:]
@@ -182,7 +186,7 @@ def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: 
             "synthetic": store.header.synthetic,
         },
         "split": asdict(split.settings),
-        "saw": "all samples, without labels" if unsupervised else "training samples",
+        "saw": SAW_EVERYTHING if unsupervised else SAW_TRAINING,
         "labels": int((fits[-1].labels >= 0).sum()),
         "taught": [name for name, counts in zip(names, np.transpose(met), strict=True) if counts.all()],
         "init": None if init is None else os.fspath(init),
@@ -202,18 +206,20 @@ def _relative(path: Path, start: Path) -> str:
         return str(path.resolve())
 
 
-def _save_models(draft: Path, models: list[Model], fits: list[Context], clusters: np.ndarray) -> None:
-    final = models[-1].state_dict()
+def _save_models(draft: Path, variants: dict[str, list[Model]], fits: list[Context], clusters: np.ndarray) -> None:
+    """Folds and controls keep only what differs from the final model."""
+    final = variants["model"][-1].state_dict()
     save_tensors(draft / "model.safetensors", final)
-    folds, store = fits[:-1] or fits, fits[0].store
-    if len(fits) > 1:  # each fold keeps only what differs from the final model
-        differences: dict[str, torch.Tensor] = {}
-        for number, model in enumerate(models[:-1]):
+    differences: dict[str, torch.Tensor] = {}
+    for variant, models in variants.items():
+        for name, model in zip([*range(len(fits) - 1), "final"], models, strict=True):
             own = model.state_dict().items()
             differences |= prefixed(
-                str(number), {name: value for name, value in own if not torch.equal(value, final[name])}
+                f"{variant}/{name}", {key: value for key, value in own if not torch.equal(value, final[key])}
             )
-        save_tensors(draft / "folds.safetensors", differences)
+    if differences:
+        save_tensors(draft / "variants.safetensors", differences)
+    folds, store = fits[:-1] or fits, fits[0].store
     arrays = {"roles": np.stack([c.roles for c in folds]), "labelled": np.stack([c.labels >= 0 for c in folds])}
     arrays |= {"clusters": clusters, "final": fits[-1].labels >= 0} | {
         axis: store[axis] for axis in "xy" if axis in store

@@ -1,0 +1,42 @@
+"""ACFR's pose and label files, which have a preamble and no header."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from geoprep.errors import GeoprepError
+from geoprep.tables.reading import read_table
+from geoprep.tables.table import Table
+
+_POSE = (
+    *("pose", "time", "latitude", "longitude", "local_north", "local_east", "depth", "angle_x", "angle_y", "angle_z"),
+    *("left_image", "right_image", "altitude", "footprint_radius", "crossover"),
+)
+_LABELS = ("pose", "time", "left_image", "right_image", "label")
+_DATA_LINE = re.compile(r"\s*\d+\s+\d+(\.\d*)?\s+\S")
+
+
+def read_survey_table(source: Any, expect: Sequence[str] = ()) -> Table:
+    """An ACFR .data file with its columns named, or any other table."""
+    if (
+        not isinstance(source, str | os.PathLike)
+        or Path(source).suffix.lower() != ".data"
+        or not Path(source).is_file()
+    ):
+        return read_table(source, expect)
+    lines = Path(source).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if _DATA_LINE.match(line)]
+    if not numbered:
+        return read_table(source, expect)
+    columns = _POSE if len(numbered[0][1].split()) >= len(_POSE) else _LABELS
+    rows = [line.split() if columns is _POSE else line.strip().split(maxsplit=len(_LABELS) - 1) for _, line in numbered]
+    for (number, _), row in zip(numbered, rows, strict=True):
+        if len(row) != len(columns):
+            raise GeoprepError(
+                f"{source}: line {number} has {len(row)} values, not {len(columns)}. Is the file cut short?"
+            )
+    return Table(os.fspath(source), pd.DataFrame(rows, columns=list(columns)))
