@@ -16,11 +16,13 @@ from geoprep.raster.codes import Codes, Remapped, holds_classes, own_legend
 from geoprep.raster.decoding import Decoder, Measurements
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.mosaic import GDAL_METHODS, Method, open_mosaic
+from geoprep.raster.products import Product
 from geoprep.raster.signs import check_signs, negated
-from geoprep.raster.sinks import Product, deliver
+from geoprep.raster.sinks import deliver
 from geoprep.raster.source import RasterLike, Source, open_sources
 from geoprep.raster.stack import require_overlap
 from geoprep.raster.target import target_grid
+from geoprep.tasks import Workers
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -41,6 +43,7 @@ def align(
     negate: PathLike | Sequence[PathLike] = (),
     raster_crs: Any = None,
     workers: int | None = None,
+    scheduler: Any = None,
     overwrite: bool = False,
 ) -> "Path | DataArray":
     """Resample a mosaic, once, onto a grid. Writes a COG to `out`, or returns a DataArray without it.
@@ -65,7 +68,7 @@ def align(
         grid = grid.cut(Polygons(polygons, grid).extent)
         outline = Polygons(polygons, grid)
     decoder, legend = _decoder(sources, grid, classes, resampling)
-    with open_mosaic(sources, decoder) as mosaic:
+    with open_mosaic(sources, decoder) as mosaic, Workers(workers, scheduler) as pool:
         method = {"majority": "mode"}.get(resampling or "", resampling) or default_method(mosaic, grid)
         aligned = Aligned(mosaic, grid, cast(Method, method))
 
@@ -77,7 +80,7 @@ def align(
 
         product = Product(grid, mosaic.band_names, decoder.dtype, decoder.fill, legend, sources[0].synthetic)
         inputs = [*(source.name for source in sources), like, clip, classes]
-        return deliver(product, compute, out, workers=workers, overwrite=overwrite, inputs=inputs)
+        return deliver(product, compute, out, pool, overwrite, inputs)
 
 
 def _decoder(

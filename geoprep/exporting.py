@@ -9,18 +9,25 @@ import shapely
 
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError
-from geoprep.outputs import staged
+from geoprep.outputs import kind_of, staged
 from geoprep.store.reader import Store
 from geoprep.store.schema import SPLIT_CODES
 
 
 def export(store: PathLike, *, out: PathLike, overwrite: bool = False) -> Path:
     """Write a GeoPackage with the layers `points`, `footprints` and `dropped`, or the points as GeoParquet."""
-    opened, suffix = Store(store), Path(out).suffix.lower()
+    if kind_of(store) == "run":
+        raise GeoprepError(f"{store} is a run. Export it with geoprep_models.export.")
+    return write_samples(Store(store), out, overwrite)
+
+
+def write_samples(opened: Store, out: PathLike, overwrite: bool, **columns: np.ndarray) -> Path:
+    """`columns` add to the store's own, or replace them."""
+    suffix = Path(out).suffix.lower()
     if suffix not in (".gpkg", ".parquet"):
         raise GeoprepError(f"A store cannot be exported to {out}. End the name with .gpkg or .parquet.")
-    points, dropped = _samples(opened), opened.dropped()
-    with staged(out, "file", overwrite, [store, *as_list(opened.header.options.get("points"))]) as draft:
+    points, dropped = _samples(opened, columns), opened.dropped()
+    with staged(out, "file", overwrite, [opened, *as_list(opened.header.options.get("points"))]) as draft:
         if suffix == ".parquet":
             points.to_parquet(draft)
             return Path(out)
@@ -35,14 +42,12 @@ def export(store: PathLike, *, out: PathLike, overwrite: bool = False) -> Path:
     return Path(out)
 
 
-def _samples(store: Store) -> geopandas.GeoDataFrame:
-    legend = store.header.classes
-    columns: dict[str, Any] = {
-        name: store[name] for name in ("id", "x", "y", "label", "group", "fold", "has_photo") if name in store
-    }
+def _samples(store: Store, further: dict[str, np.ndarray]) -> geopandas.GeoDataFrame:
+    legend, names = store.header.classes, ("id", "x", "y", "label", "group", "split", "fold", "has_photo")
+    columns: dict[str, Any] = {name: store[name] for name in names if name in store} | further
     columns["class"] = np.array([*legend.names, None], object)[legend.indices(columns["label"])]
-    if "split" in store:
-        columns["split"] = np.array(list(SPLIT_CODES), object)[store["split"]]  # the buffer, -1, is last
+    if "split" in columns:
+        columns["split"] = np.array(list(SPLIT_CODES), object)[columns["split"]]  # the buffer, -1, is last
     return _located(columns | {name: columns[name].astype(object) for name in ("id", "group")}, store)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -44,22 +44,52 @@ def check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[ob
         raise GeoprepError(f"{out} exists. Pass --overwrite to replace it, or choose another output.")
 
 
+def journal_path(draft: Path) -> Path:
+    return draft.parents[1] / "journal.npz"
+
+
+def scratch_folder(draft: Path) -> Path:
+    """For files that the draft is made from. They last as long as it does."""
+    folder = draft.parents[1] / "scratch"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def _check_companions(out: PathLike, companions: Iterable[str], inputs: Iterable[object]) -> None:
+    """A file with a companion's name is someone else's unless the output that it would belong to exists too."""
+    for path in (Path(out).with_name(name) for name in companions):
+        if path.exists() and not Path(out).exists():
+            raise GeoprepError(f"Writing {out} would replace {path}. Choose another output.")
+        check_output(path, "file", True, inputs)
+
+
 @contextlib.contextmanager
 def staged(
-    out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[object] = (), resume_file: str | None = None
+    out: PathLike,
+    kind: Kind,
+    overwrite: bool,
+    inputs: Sequence[object] = (),
+    *,
+    companions: Sequence[str] = (),
+    resume: bool = False,
+    resume_file: str | None = None,
 ) -> Iterator[Path]:
     """Yield a hidden path beside `out` to write to, and move it into place on success.
 
-    Files written beside that path move with it. Work that holds `resume_file` survives a failure and is yielded again to the next call.
+    Args:
+        companions: The names of files that may be written beside the draft. They move with it, and old ones go.
+        resume: Keep the work of a stopped job that left a journal.
+        resume_file: A draft that holds this file survives a failure too, and is always yielded again.
     """
     check_output(out, kind, overwrite, inputs)
+    _check_companions(out, companions, inputs)
     final = Path(out).resolve()
     workspace = final.with_name(f".{final.name}.partial")
     draft, replaced = workspace / "new" / final.name, workspace / "old"
     workspace.mkdir(parents=True, exist_ok=True)
 
     def resumable() -> bool:
-        return resume_file is not None and (draft / resume_file).exists()
+        return journal_path(draft).exists() or (resume_file is not None and (draft / resume_file).exists())
 
     lock = FileLock(workspace / "lock")
     try:
@@ -71,22 +101,35 @@ def staged(
             replaced.rename(final)
         check_output(out, kind, overwrite)
         shutil.rmtree(replaced, ignore_errors=True)
+        if not resume:
+            journal_path(draft).unlink(missing_ok=True)
         if not resumable():
-            shutil.rmtree(draft.parent, ignore_errors=True)
+            for folder in (draft.parent, scratch_folder(draft)):
+                shutil.rmtree(folder, ignore_errors=True)
         (draft.parent if kind == "file" else draft).mkdir(parents=True, exist_ok=True)
         yield draft
+        journal_path(draft).unlink(missing_ok=True)
         if final.is_dir():
             final.rename(replaced)
-        companions = [path for path in draft.parent.iterdir() if path != draft]
-        for suffix in _STALE_SIDECARS:
-            for path in (draft, *companions):
-                final.with_name(path.name + suffix).unlink(missing_ok=True)
-        for path in (*companions, draft):
-            path.replace(final.with_name(path.name))
+        _move_files(draft, final, companions)
     finally:
-        lock.release()
         if not resumable() and (final.exists() or not replaced.exists()):
-            shutil.rmtree(workspace, ignore_errors=True)
+            for folder in (draft.parent, replaced, scratch_folder(draft)):  # under the lock, which another job may want
+                shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
+        if not any(path.name != "lock" for path in workspace.glob("*")):
+            with contextlib.suppress(OSError):
+                (workspace / "lock").unlink(missing_ok=True)
+                workspace.rmdir()
+
+
+def _move_files(draft: Path, final: Path, companions: Sequence[str]) -> None:
+    """The output itself goes first, so that whatever else is there always belongs to something."""
+    written = [draft, *(path for path in draft.parent.iterdir() if path != draft)]
+    for name in {*companions, *(name + suffix for name in (final.name, *companions) for suffix in _STALE_SIDECARS)}:
+        final.with_name(name).unlink(missing_ok=True)
+    for path in written:
+        path.replace(final.with_name(path.name))
 
 
 def write_json(path: Path, content: Any) -> None:

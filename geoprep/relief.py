@@ -12,9 +12,11 @@ from geoprep.progress import log
 from geoprep.raster.aligned import Aligned
 from geoprep.raster.attributes import ATTRIBUTES, Neighbourhoods
 from geoprep.raster.grid import Window
-from geoprep.raster.sinks import Product, deliver
+from geoprep.raster.products import Product
+from geoprep.raster.sinks import deliver
 from geoprep.raster.source import RasterLike, Source
 from geoprep.raster.stack import open_stack
+from geoprep.tasks import Workers
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -36,6 +38,7 @@ def terrain(
     negate: PathLike | Sequence[PathLike] = (),
     raster_crs: Any = None,
     workers: int | None = None,
+    scheduler: Any = None,
     overwrite: bool = False,
 ) -> "Path | DataArray":
     """One band, such as `slope_3`, for each layer and scale. Writes a COG to `out`, or returns a DataArray.
@@ -52,7 +55,7 @@ def terrain(
     for width in as_list(scale):
         require_range("--scale", width, 1, MOST_WINDOW)
     windows = list(dict.fromkeys(max(3, width | 1) for width in as_list(scale)))
-    with open_stack(dem, None, raster_crs, as_list(negate)) as stack:
+    with open_stack(dem, None, raster_crs, as_list(negate)) as stack, Workers(workers, scheduler) as pool:
         base, grid = stack.base, stack.base.grid
         to_metres = np.float32(_height_unit(base.sources[0], z_unit))
         aligned, rim = Aligned(base, grid, "bilinear"), max(windows) // 2
@@ -71,7 +74,7 @@ def terrain(
 
         bands = [f"{name}_{width}" for name in names for width in windows]
         product = Product(grid, bands, synthetic=base.sources[0].synthetic)
-        return deliver(product, compute, out, workers=workers, overwrite=overwrite, inputs=stack.source_names)
+        return deliver(product, compute, out, pool, overwrite, stack.source_names)
 
 
 def _height_unit(source: Source, given: str | None) -> float:

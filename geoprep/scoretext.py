@@ -51,7 +51,8 @@ def further_facts(metrics: dict[str, Any]) -> list[str]:
         found = metrics["retrieval"]
         lines.append(
             f"Finding a test patch's own photo among {found['candidates']}: first {found['top1']:.1%} of the time, "
-            f"in the first five {found['top5']:.1%} (chance: {1 / found['candidates']:.1%} and {min(5 / found['candidates'], 1):.1%})."
+            f"in the first five {found['top5']:.1%} "
+            f"(chance: {1 / found['candidates']:.1%} and {min(5 / found['candidates'], 1):.1%})."
         )
     if "trust" in metrics:
         trust = metrics["trust"]

@@ -13,19 +13,13 @@ from geoprep.errors import GeoprepError
 
 _COMMANDS = (
     *("demo", "info", "align", "terrain", "patches", "tiles", "images", "split", "export", "report"),
-    *("zoo", "train", "evaluate", "embed"),
+    *("zoo", "train", "evaluate", "embed", "predict", "suggest", "plan"),
 )
-_MODEL_PACKAGES = (
-    "torch",
-    "lightning",
-    "timm",
-    "sklearn",
-    "safetensors",
-    "pydantic",
-    "yaml",
-    "threadpoolctl",
-    "transformers",
-)
+_EXTRAS = {
+    "models": "torch lightning timm sklearn safetensors pydantic yaml threadpoolctl transformers onnx "
+    "onnxruntime onnxscript",
+    "cluster": "distributed cloudpickle",
+}
 _SEVERAL_NUMBERS = ("--size", "--scale", "--res")
 
 app = typer.Typer(
@@ -78,8 +72,8 @@ def main(arguments: list[str] | None = None) -> None:
         remedy = " Free some space, or write to another disk." if error.errno == errno.ENOSPC else ""
         sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.{remedy}")
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in _MODEL_PACKAGES:
+        package = (error.name or "").partition(".")[0]
+        extra = next((name for name, packages in _EXTRAS.items() if package in packages.split()), None)
+        if extra is None:
             raise
-        sys.exit(
-            f'Error: this command needs {error.name}. Install geoprep[models]; in a clone: pip install ".[models]"'
-        )
+        sys.exit(f'Error: this needs {package}. Install geoprep[{extra}]; in a clone: pip install ".[{extra}]"')

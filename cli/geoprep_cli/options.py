@@ -15,6 +15,8 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing outp
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, Option(min=0, help="Fixes everything random.")]
 Workers = Annotated[int | None, Option(help="Threads; by default one a core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Compute on this Dask cluster.")]
+Resume = Annotated[bool, Option("--resume", help="Go on from where a stopped job got to.")]
 Classes = Annotated[str | None, Option(metavar="MAP", help="A preset, or a CSV with source,target,name[,color].")]
 RasterCrs = Annotated[str | None, Option(metavar="CRS", help="Replaces the rasters' CRS; 'local' removes it.")]
 Negate = Annotated[list[str] | None, Option(metavar="RASTER", help="Flip the sign of this raster.")]

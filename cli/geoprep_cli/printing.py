@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from geoprep import scoretext
@@ -17,9 +18,9 @@ def show(command: str, result: Any, as_json: bool = False) -> None:
     if as_json:
         print(json.dumps(result))
         return
-    {"store": _store, "file": _file, "split": _split, "evaluate": _scores, "run": _run, "zoo": _facts}.get(
-        command if command in ("split", "evaluate", "zoo") else result["type"], _facts
-    )(result)
+    by_command = {"split": _split, "evaluate": _scores, "zoo": _facts}
+    by_type = {"store": _store, "file": _file, "run": _run, "map": _map, "plan": _plan}
+    (by_command.get(command) or by_type.get(result["type"], _facts))(result)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -55,9 +56,8 @@ def _file(facts: dict[str, Any]) -> None:
 def _store(facts: dict[str, Any]) -> None:
     dropped = sum(facts["dropped"].values())
     synthetic = " (synthetic)" if facts["synthetic"] else ""
-    print(
-        f"{facts['path']}{synthetic}: kept {facts['samples']:,} samples ({facts['labelled']:,} labelled), dropped {dropped:,}"
-    )
+    kept = f"kept {facts['samples']:,} samples ({facts['labelled']:,} labelled)"
+    print(f"{facts['path']}{synthetic}: {kept}, dropped {dropped:,}")
     for note in facts["notes"]:
         print(f"  {note}")
     shapes = (f"{name} {' x '.join(map(str, shape[1:]))}" for name, shape in facts["arrays"].items() if len(shape) > 1)
@@ -94,11 +94,26 @@ def _scores(metrics: dict[str, Any]) -> None:
 
 
 def _run(facts: dict[str, Any]) -> None:
-    print(
-        f"{facts['path']}: {facts['recipe']['name']}, {facts['steps']:,} steps in {facts['seconds']:,.0f} s on {facts['device']}"
-    )
+    effort = f"{facts['steps']:,} steps in {facts['seconds']:,.0f} s on {facts['device']}"
+    print(f"{facts['path']}: {facts['recipe']['name']}, {effort}")
     metrics = facts["metrics"]
     if metrics:
         figures = scoretext.figures_in(metrics)
         print("Test: " + listing(f"{scoretext.FIGURES[name]} {metrics['test'][name]:.3f}" for name in figures) + ".")
     print(scoretext.verdict(metrics) if metrics else "The store has no labels, so nothing was scored.")
+
+
+def _map(facts: dict[str, Any]) -> None:
+    cells = "{:,} x {:,} cells of {:.4g} x {:.4g} m".format(facts["width"], facts["height"], *facts["cell_metres"])
+    print(f"{facts['path']}{' (synthetic)' * facts['synthetic']}: {cells}")
+    areas = facts["areas"]
+    _table(["Class", "Hectares", "Share"], [[a["class"], f"{a['hectares']:,.1f}", f"{a['share']:.1%}"] for a in areas])
+    if "hectares_applicable" in areas[0]:
+        inside, whole = (sum(area[key] for area in areas) for key in ("hectares_applicable", "hectares"))
+        print(f"{inside / whole:.0%} of it is inside the area of applicability.")
+    print(f"Beside it: {listing(Path(path).name for path in facts['files'].values())}")
+
+
+def _plan(facts: dict[str, Any]) -> None:
+    print("{transects} transects: {survey_km:.2f} km of survey and {transit_km:.2f} km of transit.".format(**facts))
+    print(f"Wrote {listing(facts['files'])}")

@@ -127,6 +127,9 @@ class Remapped:
         self._tables: dict[tuple[np.dtype, float | None], np.ndarray] = {}
         self._checking, self._checked = threading.Lock(), False
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Remapped, (self._class_map, self._sources, self._grid)
+
     def _entries(self, codes: np.ndarray, source: Source) -> np.ndarray:
         entries = np.full(len(codes), _PRESENT | self.fill, np.int32)
         known = np.isin(codes, list(self._targets))

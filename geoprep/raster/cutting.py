@@ -1,7 +1,8 @@
 """Patches at points, to the geometry in docs/conventions.md."""
 
 import enum
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,16 +84,7 @@ class Cutter:
         return ~np.isnan(base.sample(base.grid, centres - 0.5, (1, 1), "nearest")[:, 0, 0, 0])
 
     def _patches(self, centres: np.ndarray, shapes: list[PatchShape]) -> dict[str, np.ndarray]:
-        """Sample the widest even and the widest odd span; every other patch is a crop or an average of those."""
-        patches = {}
-        for parity in {shape.span % 2 for shape in shapes}:
-            family = [shape for shape in shapes if shape.span % 2 == parity]
-            widest = max(shape.span for shape in family)
-            cells = self.stack.bilinear(self.stack.base.grid, centres - widest / 2, (widest, widest))
-            for shape in family:
-                crop = slice((widest - shape.span) // 2, (widest + shape.span) // 2)
-                patches[shape.name] = coarsened(cells[..., crop, crop], shape.scale)
-        return {shape.name: patches[shape.name] for shape in shapes}
+        return patches_at(functools.partial(self.stack.sample, self.stack.base.grid), centres, shapes)
 
     def random_places(self, count: int, seed: int, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
         """Up to `count` places, uniform over everywhere that a sample would be kept."""
@@ -126,6 +118,21 @@ class Cutter:
             mine = np.flatnonzero(owner == later)
             fresh[mine] &= ~((places[mine] >= low[earlier]) & (places[mine] < low[earlier] + size[earlier])).all(axis=1)
         return np.column_stack(base.grid.to_world(*places[fresh].T))
+
+
+def patches_at(
+    sample: Callable[[np.ndarray, tuple[int, int]], np.ndarray], centres: np.ndarray, shapes: list[PatchShape]
+) -> dict[str, np.ndarray]:
+    """Sample the widest even and the widest odd span; every other patch is a crop or an average of those."""
+    patches = {}
+    for parity in {shape.span % 2 for shape in shapes}:
+        family = [shape for shape in shapes if shape.span % 2 == parity]
+        widest = max(shape.span for shape in family)
+        cells = sample(centres - widest / 2, (widest, widest))
+        for shape in family:
+            crop = slice((widest - shape.span) // 2, (widest + shape.span) // 2)
+            patches[shape.name] = coarsened(cells[..., crop, crop], shape.scale)
+    return {shape.name: patches[shape.name] for shape in shapes}
 
 
 def coarsened(cells: np.ndarray, scale: int) -> np.ndarray:

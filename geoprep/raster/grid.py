@@ -109,6 +109,17 @@ class Grid:
         x, y = self.to_world(np.array(window.left), np.array(window.top))
         return Grid(self.crs, Affine(t.a, t.b, float(x), t.d, t.e, float(y)), window.height, window.width)
 
+    def coarsened(self, factor: int) -> "Grid":
+        """The grid from the same corner whose cells are `factor` times as wide."""
+        t = self.transform
+        wider = Affine(t.a * factor, t.b * factor, t.c, t.d * factor, t.e * factor, t.f)
+        return Grid(self.crs, wider, -(-self.height // factor), -(-self.width // factor))
+
+    def cells_of(self, x: np.ndarray, y: np.ndarray, crs: CRS | None) -> tuple[np.ndarray, np.ndarray]:
+        """Columns and rows of coordinates in any CRS."""
+        x, y = Reprojection(crs, self.crs)(x, y)
+        return self.to_cells(self.wrapped(x), y)
+
     def to_world(self, column: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         t = self.transform
         return t.c + t.a * column + t.b * row, t.f + t.d * column + t.e * row

@@ -1,6 +1,7 @@
 """The sampling core: any number of sources, sampled once onto windows of any grid."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Literal
 
@@ -9,10 +10,9 @@ from rasterio.warp import Resampling, reproject
 
 from geoprep.errors import GeoprepError
 from geoprep.raster import kernels
-from geoprep.raster.crs import Reprojection
 from geoprep.raster.decoding import Decoder, Measurements
 from geoprep.raster.grid import Grid, Window, snapped
-from geoprep.raster.lattice import Lattice, Reader, lattices
+from geoprep.raster.lattice import Lattice, Reader, lattices, page_shape
 from geoprep.raster.mesh import Mesh, meshes
 from geoprep.raster.pages import PageCache, is_missing
 from geoprep.raster.source import Handles, Source, gdal_settings
@@ -60,10 +60,19 @@ class Mosaic:
         inside = np.zeros(len(x), bool)
         for source in self.sources:
             grid, open_points = source.grid, np.flatnonzero(~inside)
-            local_x, local_y = Reprojection(self.grid.crs, grid.crs)(x[open_points], y[open_points])
-            column, row = map(snapped, grid.to_cells(grid.wrapped(local_x), local_y))
+            column, row = map(snapped, grid.cells_of(x[open_points], y[open_points], self.grid.crs))
             inside[open_points] = (column >= 0) & (column < grid.width) & (row >= 0) & (row < grid.height)
         return inside
+
+    def glimpse(self, pages: int = 12) -> np.ndarray:
+        """Values of the first band from a few random pages that have data."""
+        every = [(source, page) for source in self.sources for page in source.grid.whole.blocks(*page_shape(source))]
+        shuffled = (self.reader.page(*every[i])[0, ::3, ::3] for i in np.random.default_rng(0).permutation(len(every)))
+        known = (values[np.isfinite(values)] for values in shuffled)
+        found = list(itertools.islice((values for values in known if len(values)), pages))
+        if not found:
+            raise GeoprepError(f"{self.name} has no data.")
+        return np.concatenate(found)
 
     def shift_of(self, grid: Grid) -> tuple[int, int] | None:
         """The row and column of a grid's corner, if its cells are exactly the sources' own."""

@@ -13,11 +13,14 @@ from geoprep.raster.grid import Window
 class PageCache:
     """Keeps the most recently used pages, up to a fixed number of bytes."""
 
-    def __init__(self, capacity: int = 256 << 20) -> None:
-        self._room = capacity
+    def __init__(self, capacity: int = 128 << 20) -> None:
+        self._room = self._capacity = capacity
         self._pages: OrderedDict[Hashable, Future[np.ndarray]] = OrderedDict()
         self._sizes: dict[Hashable, int] = {}
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return PageCache, (self._capacity,)  # another process starts with an empty one
 
     def fetch(self, key: Hashable, load: Callable[[Window], np.ndarray], page: Window) -> Future[np.ndarray]:
         """Load a page, or return at once with another thread's promise of it."""

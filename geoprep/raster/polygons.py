@@ -8,7 +8,7 @@ import shapely
 
 from geoprep.arguments import display_name
 from geoprep.errors import GeoprepError
-from geoprep.raster.crs import Reprojection, crs_name, parse_crs
+from geoprep.raster.crs import crs_name, parse_crs
 from geoprep.raster.grid import Grid, Window, describe_bounds
 from geoprep.tables.reading import read_table
 from geoprep.tables.table import Table
@@ -31,15 +31,13 @@ class Polygons:
         """Without a CRS, the polygons are taken to be in the grid's. Later polygons cover earlier ones."""
         self.grid, self._fill = grid, fill
         own = parse_crs(table.geometry.crs)
-        reproject = Reprojection(own or grid.crs, grid.crs)
         shapes = table.geometry.to_numpy()
         west, south, east, north = shapely.total_bounds(shapes)
         # Long edges bend in another CRS.
         shapes = shapely.segmentize(shapes, max(east - west, north - south) / 1000)
 
         def to_grid(places: np.ndarray) -> np.ndarray:
-            x, y = reproject(places[:, 0], places[:, 1])
-            return np.column_stack(grid.to_cells(grid.wrapped(x), y))
+            return np.column_stack(grid.cells_of(places[:, 0], places[:, 1], own or grid.crs))
 
         self._shapes = shapely.transform(shapes, to_grid)
         self._codes = np.ones(len(shapes), np.uint8) if codes is None else codes
@@ -62,6 +60,12 @@ class Polygons:
             Window(top, left, int(np.ceil(bottom)) - top, int(np.ceil(right)) - left).overlap(self.grid.whole)
             or self.grid.whole
         )
+
+    def wholly_inside(self) -> np.ndarray:
+        """Which cells of the grid lie inside the polygons, edges and all."""
+        outline = shapely.union_all(shapely.make_valid(self._shapes[self._under(self.grid.whole)])).buffer(0).boundary
+        crossed = rasterio.features.rasterize([outline], (self.grid.height, self.grid.width), all_touched=True)
+        return (self.read(self.grid.whole)[0] != self._fill) & (crossed == 0)
 
     def read(self, window: Window) -> np.ndarray:
         """uint8 (1, row, column); the fill value outside all polygons and outside the grid."""

@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 
 RasterLike: TypeAlias = "PathLike | DataArray"
 RASTER_SUFFIXES = (".tif", ".tiff", ".bag", ".nc", ".grd", ".asc", ".img", ".hgt", ".dem", ".jp2", ".vrt")
-SYNTHETIC_TAG, CLASSES_TAG = "GEOPREP_SYNTHETIC", "GEOPREP_CLASSES"
+SYNTHETIC_TAG, CLASSES_TAG, MAP_TAG = "GEOPREP_SYNTHETIC", "GEOPREP_CLASSES", "GEOPREP_MAP"
 _MOST_IDLE_HANDLES = 64
 
 
 def gdal_settings() -> rasterio.Env:
     """Decoded pages are cached by geoprep, so GDAL's own cache (5% of memory) is kept small."""
-    return rasterio.Env(GDAL_CACHEMAX=64 << 20)
+    return rasterio.Env(GDAL_CACHEMAX=32 << 20)
 
 
 class Handles:
@@ -43,6 +43,9 @@ class Handles:
     def __init__(self) -> None:
         self._idle: list[tuple[str, Any]] = []
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Handles, ()  # another process opens its own
 
     @contextlib.contextmanager
     def borrow(self, path: str) -> Iterator[Any]:
@@ -137,7 +140,7 @@ def _expand(name: str) -> list[str]:
     elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             members = sorted(member for member in archive.namelist() if _is_raster_name(Path(member)))
-        found = [f"/vsizip/{path}/{member}" for member in members]
+        found = [f"/vsizip/{path.absolute()}/{member}" for member in members]
     elif "*" in path.name and not path.exists():
         found = sorted(str(file) for file in path.parent.glob(path.name))
     else:
@@ -174,7 +177,7 @@ def _from_file(path: str) -> Source:
         palette = dataset.colormap(1) if dataset.colorinterp[0] == ColorInterp.palette else {}
         return Source(
             name=path,
-            path=path,
+            path=str(Path(path).absolute()) if Path(path).exists() else path,
             grid=Grid(crs, dataset.transform, dataset.height, dataset.width),
             dtype=np.dtype(dataset.dtypes[0]),
             band_names=tuple(name or f"band_{band + 1}" for band, name in enumerate(dataset.descriptions[:count])),

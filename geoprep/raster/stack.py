@@ -12,7 +12,7 @@ from geoprep.errors import GeoprepError
 from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import crs_name
 from geoprep.raster.grid import Grid, Window, describe_bounds
-from geoprep.raster.mosaic import Mosaic, open_mosaic, window_around
+from geoprep.raster.mosaic import Method, Mosaic, open_mosaic, window_around
 from geoprep.raster.pages import PageCache
 from geoprep.raster.signs import check_signs, negated
 from geoprep.raster.source import open_sources
@@ -43,13 +43,22 @@ class Stack:
     def source_names(self) -> list[str]:
         return [source.location for mosaic in self.mosaics for source in mosaic.sources]
 
+    @property
+    def source_paths(self) -> list[str]:
+        """Empty for a raster in memory."""
+        return [source.path for mosaic in self.mosaics for source in mosaic.sources]
+
     def on(self, grid: Grid) -> AlignedStack:
         """All bands as `geoprep align` would put them on a grid."""
         return AlignedStack([Aligned(mosaic, grid, default_method(mosaic, grid)) for mosaic in self.mosaics])
 
-    def bilinear(self, grid: Grid, corners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-        """All bands by the patch rule: no value if any source cell with a weight has none."""
-        layers = [mosaic.sample(grid, corners, shape, "strict") for mosaic in self.mosaics]
+    def patch_method(self, grid: Grid) -> Method:
+        """Patches are strict; on a grid much coarser than the raster, that would skip most cells."""
+        return "average" if default_method(self.base, grid) == "average" else "strict"
+
+    def sample(self, grid: Grid, corners: np.ndarray, shape: tuple[int, int], method: Method = "strict") -> np.ndarray:
+        """Windows of all bands; by default by the patch rule: no value if any source cell with a weight has none."""
+        layers = [mosaic.sample(grid, corners, shape, method) for mosaic in self.mosaics]
         return layers[0] if len(layers) == 1 else np.concatenate(layers, axis=1)
 
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from geoprep.errors import GeoprepError
 from geoprep.raster.aligned import Aligned, default_method
@@ -53,9 +55,16 @@ class Basemap:
         across = 11 if width > 2 * height else 5.4
         figure, axes = new_axes(across, float(np.clip((across - 0.8) * height / width, 2, 6)) + 1.1)
         if self.shade is not None:
-            axes.imshow(self.shade, cmap="gray", vmin=-0.3, vmax=1.1, extent=(west, east, south, north))
+            self.draw(axes, self.shade, cmap="gray", vmin=-0.3, vmax=1.1)
         axes.set(xlim=(west, east), ylim=(south, north), aspect=(height / (north - south)) / (width / (east - west)))
         axes.ticklabel_format(style="plain", useOffset=False)
         axes.locator_params(nbins=4)
         axes.tick_params(axis="y", labelrotation=90)
+        for label in axes.get_yticklabels():
+            label.set_verticalalignment("bottom")  # clear of the other axis
         return figure, axes
+
+    def draw(self, axes: Axes, cells: np.ndarray, **style: Any) -> AxesImage:
+        """An image that covers the grid."""
+        west, south, east, north = self.grid.bounds
+        return axes.imshow(cells, extent=(west, east, south, north), aspect=axes.get_aspect(), **style)

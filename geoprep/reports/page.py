@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 import matplotlib
@@ -10,25 +11,48 @@ from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError
 from geoprep.outputs import kind_of, staged
 from geoprep.reports.charts import STYLE
-from geoprep.reports.run_sections import comparison, run_sections
+from geoprep.reports.content import Section
+from geoprep.reports.run_sections import comparison, run_sections, scores
 from geoprep.reports.store_sections import store_sections
+from geoprep.runfiles import read_metrics
 from geoprep.store.reader import Store
+
+if TYPE_CHECKING:
+    from geoprep.maps.layers import Map
 
 
 def report(subjects: PathLike | Sequence[PathLike], *more: PathLike, out: PathLike, overwrite: bool = False) -> Path:
-    """Write a report on stores and runs. Several runs are also compared in one table."""
+    """Write a report on stores, runs and maps. Several runs are also compared in one table."""
     paths = [Path(subject) for subject in (*as_list(subjects), *more)]
-    for path in paths:
-        if kind_of(path) not in ("store", "run"):
-            raise GeoprepError(f"{path} is not a complete store or a finished run. Check the path.")
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise GeoprepError(f"A report is a web page; end {out} with .html.")
     runs = [path for path in paths if kind_of(path) == "run"]
     with staged(out, "file", overwrite) as draft, matplotlib.rc_context(STYLE):
         sections = [comparison(runs)] if len(runs) > 1 else []
-        for path in paths:
-            sections += run_sections(path) if path in runs else store_sections(Store(path))
-        templates = jinja2.Environment(loader=jinja2.PackageLoader("geoprep.reports", "."), autoescape=True)
-        title = ", ".join(path.resolve().name for path in paths)
-        draft.write_text(templates.get_template("page.html").render(title=title, sections=sections), encoding="utf-8")
+        _write(draft, paths, sections + [section for path in paths for section in _sections(path)])
     return Path(out)
+
+
+def map_report(of: "Map", run: Path | None) -> None:
+    """The page that goes with a map: its pictures, and the scores of the run behind it."""
+    metrics = run and read_metrics(run)
+    with matplotlib.rc_context(STYLE):
+        _write(of.layer("report"), [of.path], _sections(of.path) + ([scores(metrics, brief=True)] if metrics else []))
+
+
+def _sections(path: Path) -> list[Section]:
+    kind = kind_of(path)
+    if kind in ("store", "run"):
+        return run_sections(path) if kind == "run" else store_sections(Store(path))
+    from geoprep.maps.layers import Map  # these need GDAL
+    from geoprep.reports.map_sections import map_sections
+
+    if not Map.is_at(path):
+        raise GeoprepError(f"{path} is not a complete store, a finished run or a predicted map. Check the path.")
+    return map_sections(Map(path))
+
+
+def _write(page: Path, subjects: list[Path], sections: list[Section]) -> None:
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("geoprep.reports", "."), autoescape=True)
+    title = ", ".join(path.resolve().name for path in subjects)
+    page.write_text(templates.get_template("page.html").render(title=title, sections=sections), encoding="utf-8")

@@ -27,21 +27,23 @@ def run_sections(run: Path) -> list[Section]:
         ["Training", f"{facts['steps']:,} steps on {facts['saw']}; {facts['seconds']:,.0f} s on {facts['device']}"],
     ]
     sections = [Section(f"Run {run.resolve().name}", [SYNTHETIC_NOTE] * store["synthetic"], [Listing(overview)])]
-    sections += [_scores(metrics)] if metrics else []
+    sections += [scores(metrics)] if metrics else []
     if metrics and facts["segments"]:
         sections.append(_predictions(run, facts, metrics))
     return [*sections, _training(run, Legend.from_json(facts["classes"]))]
 
 
-def _scores(metrics: dict[str, Any]) -> Section:
+def scores(metrics: dict[str, Any], brief: bool = False) -> Section:
     header, rows = scoretext.score_table(metrics)
     section = Section("Scores", [scoretext.verdict(metrics), *metrics["notes"], *scoretext.further_facts(metrics)])
     section.tables.append(Listing(rows, header, scoretext.score_caption(metrics)))
+    if brief:
+        return section
     test = metrics["test"]
     figure, title = ("iou", "IoU") if "miou" in test else ("f1", "F1")
     methods = {metrics["recipe"]: test} | {scoretext.CONTROLS.get(k, k): v for k, v in metrics["controls"].items()}
-    tested = [name for name, scores in test["per_class"].items() if scores["support"]]
-    series = {method: [scores["per_class"][name][figure] for name in tested] for method, scores in methods.items()}
+    tested = [name for name, own in test["per_class"].items() if own["support"]]
+    series = {method: [own["per_class"][name][figure] for name in tested] for method, own in methods.items()}
     by_class = [
         [name, f"{test['per_class'][name]['support']:,}", *(f"{values[row]:.2f}" for values in series.values())]
         for row, name in enumerate(tested)

@@ -41,7 +41,7 @@ class Split:
             raise GeoprepError(f"{store.path} has no split. Run: geoprep split {store.path}")
         recorded = dict(store.array("split").attributes["geoprep"])
         digest = recorded.pop("fold_digest")
-        split = cls(SplitSettings(**recorded), store["split"], store["fold"] if "fold" in store else None)
+        split = cls(SplitSettings(**recorded), *(store[name] for name in ("split", "fold") if name in store))
         if digest != split._fold_digest():
             raise GeoprepError(f"Splitting {store.path} was interrupted. Run geoprep split again.")
         return split

@@ -86,7 +86,7 @@ def read_positions(table: Table, x: str | None = None, y: str | None = None, crs
 
 
 def _choose(table: Table, degrees: list[str], metres: list[str], given: CRS | None) -> Positions:
-    """Vehicles log local northings beside their latitudes, so northings are used only if the latitudes bear them out."""
+    """Vehicles log local northings beside their latitudes, so northings count only if the latitudes agree."""
     if (table.text(degrees[0]) == "").all():
         return read_positions(table, metres[0], metres[1], given)
     if given is None or given.is_geographic:

@@ -34,7 +34,7 @@ def read_survey(
     photos: Sequence[PathLike] = (),
     time_offset: float = 0,
 ) -> Survey:
-    """With as many photo folders or label tables as position tables, each goes with its own. Otherwise all serve all."""
+    """With as many photo folders or label tables as position tables, each goes with its own; else all serve all."""
     class_map = None if classes is None else load_class_map(classes)
     columns = replace(columns, labels_elsewhere=bool(labels))
     folders = [find_images(folder) for folder in photos]

@@ -148,8 +148,9 @@ def _by_time(points: Points, table: Table, photos: list[Path], offset: float) ->
     placed = np.flatnonzero(np.isfinite(share))[np.argsort(moments[np.isfinite(share)], kind="stable")]
     if not len(placed):
         raise GeoprepError(
-            f"No photo ({timing.describe_times(moments)}) was taken during {table.name} ({timing.describe_times(fixes)})."
-            " If the clocks differ, give the seconds to add to the photos' times with --time-offset."
+            f"No photo ({timing.describe_times(moments)}) was taken during {table.name} "
+            f"({timing.describe_times(fixes)}). If the clocks differ, give the seconds to add to the photos' times "
+            "with --time-offset."
         )
     before, after, share = before[placed], after[placed], share[placed]
     east = x[after] - x[before]

@@ -79,7 +79,7 @@ def photo_time(path: Path) -> float:
 
 
 def between_fixes(fixes: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each moment: the fixes before and after it, and how far it is between them; NaN outside the log or in a gap."""
+    """The fixes before and after each moment, and how far it is between them; NaN outside the log or in a gap."""
     order = np.argsort(fixes, kind="stable")[: np.isfinite(fixes).sum()]
     times = fixes[order]
     after = np.clip(np.searchsorted(times, moments), 0, len(times) - 1)

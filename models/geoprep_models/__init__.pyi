@@ -2,7 +2,10 @@ from .data.dataset import Dataset as Dataset
 from .data.loading import loader as loader
 from .demos import demo as demo
 from .evaluation.evaluating import evaluate as evaluate
+from .exporting import export as export
 from .inference.embedding import embed as embed
+from .inference.predicting import predict as predict
+from .inference.suggesting import suggest as suggest
 from .recipes.catalogue import zoo as zoo
 from .runs import Run as Run
 from .runs import load as load

@@ -60,12 +60,14 @@ def _seafloor(folder: Path, seed: int, step: _Steps) -> None:
     from geoprep.synthetic.reef import generate_reef
 
     generate_reef(seed=seed).write(folder)
-    raster, store, run = folder / "bathymetry.tif", folder / "reef.zarr", folder / "simclr"
+    raster, store, run = folder / "bathymetry.tif", folder / "reef.zarr", folder / "habitat"
     step(geoprep.patches, raster, points=folder / "dives.csv", label="habitat", random=5000, out=store)
     step(geoprep.split, store)
-    step(geoprep_models.train, "simclr", store, out=run)
+    step(geoprep_models.train, "habitat", store, out=run)
     step(geoprep_models.evaluate, run)
-    step(geoprep.report, store, run, out=folder / "report.html")
+    step(geoprep_models.predict, run, raster, out=folder / "map.tif")
+    step(geoprep.plan, folder / "map.tif", budget=4, max_depth=60, out=folder / "plan.gpkg")
+    step(geoprep.report, store, run, folder / "map.tif", out=folder / "report.html")
 
 
 def _land(folder: Path, seed: int, step: _Steps) -> None:

@@ -9,10 +9,10 @@ from geoprep_cli.printing import show
 
 
 def report(
-    subjects: Annotated[list[Path], Argument(metavar="STORE|RUN...")],
+    subjects: Annotated[list[Path], Argument(metavar="STORE|RUN|MAP...")],
     out: options.Out,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Write one HTML page about stores and runs."""
+    """Write one HTML page about stores, runs and maps."""
     show("report", geoprep.report(**options.given(locals())), json)

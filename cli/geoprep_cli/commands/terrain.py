@@ -18,6 +18,7 @@ def terrain(
     negate: options.Negate = None,
     raster_crs: options.RasterCrs = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:

@@ -15,7 +15,7 @@ def train(
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting, such as epochs=10.")] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from this run's weights.")] = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Fit the whole schedule into this time.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
+    resume: options.Resume = False,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
     json: options.Json = False,

@@ -30,6 +30,24 @@ def model_logits(trial: Trial) -> list[torch.Tensor]:
     return logits
 
 
+def trust_scores(trial: Trial, logits: list[torch.Tensor], truth: np.ndarray) -> dict[str, Any]:
+    """How well the probabilities and the conformal sets held up on the tested samples, if the models have them."""
+    trusts = [trial.model(fold).trust for fold in trial.folds]
+    if not all(trust.calibrated for trust in trusts):
+        return {}
+    shares = [part.softmax(dim=1) for part in logits]
+    sets = torch.cat([trust.in_set(part) for trust, part in zip(trusts, shares, strict=True)]).numpy()
+    confidence, guesses = (part.numpy() for part in torch.cat(shares).max(dim=1))
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - (guesses == truth))
+    held = (sets & (np.arange(sets.shape[1]) == truth[:, None])).any(axis=1)
+    figures = {
+        "coverage": held.mean(),
+        "set_size": sets.sum(axis=1).mean(),
+        "calibration_error": abs(gaps).sum() / len(truth),
+    }
+    return {"trust": {name: float(value) for name, value in figures.items()}}
+
+
 class Controls:
     """The controls' inputs, computed once for all folds."""
 

@@ -41,7 +41,7 @@ def evaluate(run: PathLike, store: PathLike | None = None, *, fine_tune: bool = 
 
 
 def _classification(trial: "Trial", fine_tune: bool) -> dict[str, Any]:
-    from geoprep_models.evaluation.classification import Controls, model_logits
+    from geoprep_models.evaluation.classification import Controls, model_logits, trust_scores
     from geoprep_models.evaluation.readings import guesses_by_reading
 
     figures, tested = ("accuracy", "macro_f1"), trial.tested
@@ -52,6 +52,7 @@ def _classification(trial: "Trial", fine_tune: bool) -> dict[str, Any]:
     }
     summary = _summary(trial, {name: trial.confusions(guess, tested) for name, guess in guesses.items()}, figures)
     truth = trial.classes(trial.store, trial.store["label"][tested])
+    summary |= trust_scores(trial, logits, truth)
     if controls is None or trial.home is not trial.store:
         return summary
     readings, samples, retrieval = guesses_by_reading(trial, fine_tune)

@@ -14,9 +14,10 @@ from torch import nn
 _STRENGTHS = (0.001, 0.01, 0.1, 1.0)  # scikit-learn's C
 _MOST_CHOOSING, _MOST_FITTING = 3000, 50_000
 NEVER = -1e4  # the logit of a class that training never met
+Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
-def inner_folds(clusters: np.ndarray, count: int = 3) -> list[tuple[np.ndarray, np.ndarray]]:
+def inner_folds(clusters: np.ndarray, count: int = 3) -> Folds:
     """Fitting and held-out places that never share a cluster, unless there is only one."""
     groups = clusters if len(np.unique(clusters)) > 1 else np.arange(len(clusters))
     return list(GroupKFold(min(count, len(np.unique(groups)))).split(groups, groups=groups))
@@ -30,6 +31,27 @@ def at_most(count: int, most: int) -> np.ndarray:
 class Probe:
     weight: np.ndarray  # (class, feature)
     bias: np.ndarray
+    strength: float
+
+    @classmethod
+    def of(
+        cls, fitted: LogisticRegression, labels: np.ndarray, classes: int, mean: np.ndarray, scale: np.ndarray
+    ) -> "Probe":
+        """From a regression on `(features - mean) * scale`, which was not fitted if there is only one class."""
+        weight, bias = np.zeros((classes, len(mean)), np.float32), np.full(classes, NEVER, np.float32)
+        present = np.unique(labels)
+        bias[present] = 0
+        if len(present) > 1:
+            rows = present[-len(fitted.coef_) :]  # two classes share one row
+            weight[rows] = fitted.coef_ * scale
+            bias[rows] = fitted.intercept_ - weight[rows] @ mean
+        return cls(weight, bias, fitted.C)
+
+    def refitted_logits(self, features: np.ndarray, labels: np.ndarray, folds: Folds) -> np.ndarray:
+        """Of each fold's held-out samples, from a probe like this one that never saw them."""
+        classes = len(self.bias)
+        parts = (_path(features[a], labels[a], classes, (self.strength,))[0].logits(features[b]) for a, b in folds)
+        return np.vstack([np.empty((0, classes)), *parts])
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         return features @ self.weight.T + self.bias
@@ -52,22 +74,21 @@ def fit_probe(features: np.ndarray, labels: np.ndarray, clusters: np.ndarray, cl
         return _path(features[most], labels[most], classes, (_STRENGTHS[right.argmax()],))[0]
 
 
+def standard_scale(features: np.ndarray) -> np.ndarray:
+    """Each feature's deviation, raised where a nearly dead feature would be blown up."""
+    spread = features.std(axis=0)
+    return np.maximum(spread, 0.05 * spread.mean() + 1e-8)
+
+
 def _path(features: np.ndarray, labels: np.ndarray, classes: int, strengths: tuple[float, ...]) -> list[Probe]:
-    mean, spread = features.mean(axis=0), features.std(axis=0)
-    spread = np.maximum(spread, 0.05 * spread.mean() + 1e-8)  # a nearly dead feature must not be blown up
-    present, scaled = np.unique(labels), (features - mean) / spread
-    regression = LogisticRegression(max_iter=100, tol=1e-3, warm_start=True)
-    probes = []
+    mean, scale = features.mean(axis=0), 1 / standard_scale(features)
+    regression, probes = LogisticRegression(max_iter=100, tol=1e-3, warm_start=True), []
     for strength in strengths:
-        weight, bias = np.zeros((classes, features.shape[1]), np.float32), np.full(classes, NEVER, np.float32)
-        bias[present] = 0
-        if len(present) > 1:
+        regression.set_params(C=strength)
+        if len(np.unique(labels)) > 1:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                regression.set_params(C=strength).fit(scaled, labels)
-            rows = present[-len(regression.coef_) :]  # two classes share one row
-            weight[rows] = regression.coef_ / spread
-            bias[rows] = regression.intercept_ - weight[rows] @ mean
-        probes.append(Probe(weight, bias))
+                regression.fit((features - mean) * scale, labels)
+        probes.append(Probe.of(regression, labels, classes, mean, scale))
     return probes
 
 

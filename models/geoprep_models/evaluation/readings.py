@@ -1,4 +1,4 @@
-"""Other ways to read a run's encoders: by input, by nearest neighbours, by fine-tuning, by retrieval, with few labels."""
+"""Other ways to read a run's encoders: by input, by nearest neighbours, by fine-tuning and by retrieval."""
 
 import tempfile
 from collections import defaultdict
@@ -54,7 +54,7 @@ def guesses_by_reading(
 
 
 def _photo_ranks(known: dict[str, np.ndarray], tested: dict[str, np.ndarray]) -> tuple[np.ndarray, int]:
-    """Each test patch's rank of its own photo among random test photos, through a linear map fitted on training pairs."""
+    """Each test patch's rank of its own photo among test photos, through a linear map fitted on training pairs."""
     scaled = {
         kind: [
             (values - known[kind].mean(axis=0)) / (known[kind].std(axis=0) + 1e-3)

@@ -2,14 +2,17 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from geoprep_models.data.augment import Warp, aspect_pairs, terrain_view
 from geoprep_models.data.batches import Batch
 from geoprep_models.networks.backbones import ReliefTrunk
 from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.compact import CompactTrunk, by_band
+from geoprep_models.networks.dense import patch_count, strided_sums
 from geoprep_models.networks.dense_inputs import TileInputs
 from geoprep_models.networks.inputs import ArraySpec
+from geoprep_models.networks.statistics import TerrainStatistics
 from geoprep_models.networks.unet import Pyramid
 from geoprep_models.recipes.schema import Augment, Network
 
@@ -31,12 +34,17 @@ class PatchEncoder(Encoder):
         }
         self.trunks = nn.ModuleDict(trunks)
         first = specs[self.arrays[0]]
-        self.register_buffer("mean", torch.tensor(first.mean), persistent=False)
-        self.register_buffer("spread", torch.tensor(first.spread), persistent=False)
+        self.register_buffer("mean", by_band(first.mean), persistent=False)
+        self.register_buffer("spread", by_band(first.spread), persistent=False)
         for name, spec in specs.items():
             self.register_buffer(f"step_{name}", by_band(spec.step), persistent=False)
         self.learned_width = sum(trunk.width for trunk in trunks.values())
-        self.width = self.learned_width + 4 * first.shape[0]
+        self.statistics = nn.ModuleDict(
+            {name: TerrainStatistics(spec) for name, spec in specs.items() if network.statistics}
+        )
+        self.width = self.learned_width + sum(part.width for part in self.statistics.values()) + 4 * first.shape[0]
+        self.sizes = {name: spec.shape[1] for name, spec in specs.items()}
+        self.runs_densely = network.encoder == "compact"
 
     def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:
         return terrain_view(
@@ -46,22 +54,39 @@ class PatchEncoder(Encoder):
     def normalised(self, batch: Batch) -> Tensor:
         return own_relief(batch[self.arrays[0]])
 
-    def levels(self, centre: Tensor) -> Tensor:
-        """Each band's standard score and three soft steps of it, so that a linear head can pick a depth zone."""
-        score = ((centre - self.mean) / self.spread).nan_to_num(0).clamp(-6, 6)
-        return torch.cat([score, *(torch.tanh(2 * (score - edge)) for edge in (-1, 0, 1))], dim=-1)
+    def learned(self, batch: Batch) -> Tensor:
+        return torch.cat([trunk(batch[name]) for name, trunk in self.trunks.items()], dim=1)
+
+    def _given(self, fields: Batch, gaps: dict[str, int]) -> Tensor:
+        """The statistics; then each band's level at the centre, and three soft steps of it for a linear head."""
+        first, size = self.arrays[0], self.sizes[self.arrays[0]]
+        cells = torch.cat([(fields[first] - self.mean).nan_to_num(0), (~fields[first].isnan()).float()], dim=1)
+        count, gap, shape = min(size, 4 - size % 2), gaps[first], patch_count(cells, size, gaps[first])
+        # The whole patch stands in where the centre has no data.
+        sums = strided_sums(cells, (size - count) // 2, count, gap, shape) + 1e-9 * strided_sums(
+            cells, 0, size, gap, shape
+        )
+        total, weight = sums.chunk(2, dim=1)
+        score = (total / weight.clamp(min=1e-10) / self.spread).clamp(-6, 6)
+        statistics = [part(fields[name], gaps[name]) for name, part in self.statistics.items()]
+        steps = torch.stack([score, *(torch.tanh(2 * (score - edge)) for edge in (-1, 0, 1))], dim=2)
+        return torch.cat([*statistics, steps.flip(1).flatten(1, 2)], dim=1)  # the first band's come last
 
     def forward(self, batch: Batch) -> Tensor:
-        features = [trunk(batch[name]) for name, trunk in self.trunks.items()]
-        return torch.cat([*features, self.levels(centre_of(batch[self.arrays[0]]))], dim=1)
+        return torch.cat([self.learned(batch), self._given(batch, dict.fromkeys(self.arrays, 1)).flatten(1)], dim=1)
 
-
-def centre_of(patches: Tensor) -> Tensor:
-    """Each band's mean over the known cells of the central 4 x 4 (3 x 3 in an odd patch)."""
-    size = patches.shape[-1]
-    middle = slice(max((size - 3) // 2, 0), size // 2 + 2)
-    cells = patches[..., middle, middle]
-    return cells.nan_to_num(0).sum(dim=(2, 3)) / (~cells.isnan()).sum(dim=(2, 3))
+    def dense(self, fields: Batch, gaps: dict[str, int], weight: Tensor) -> Tensor:
+        """`weight @ features` for every patch in the fields, as (1, row, column, output)."""
+        total, used = functional.linear(self._given(fields, gaps).movedim(1, -1), weight[:, self.learned_width :]), 0
+        for name, trunk in self.trunks.items():
+            assert isinstance(trunk, CompactTrunk)
+            part, used = weight[:, used : used + trunk.width], used + trunk.width
+            rows = part.any(dim=1).nonzero()[:, 0]
+            if len(rows) == len(weight):
+                total += trunk.dense(fields[name], gaps[name], part).movedim(1, -1)
+            elif len(rows):
+                total[..., rows] += trunk.dense(fields[name], gaps[name], part[rows]).movedim(1, -1)
+        return total
 
 
 class TileEncoder(Encoder):

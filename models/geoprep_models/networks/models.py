@@ -12,7 +12,9 @@ from geoprep_models.data.batches import Batch
 from geoprep_models.networks import photo_encoders
 from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.encoders import PatchEncoder, TileEncoder
+from geoprep_models.networks.heads import Ensemble, LinearHead
 from geoprep_models.networks.inputs import ArraySpec
+from geoprep_models.networks.trust import Trust
 from geoprep_models.networks.unet import CellPath, Decoder
 from geoprep_models.recipes.schema import Network
 
@@ -59,6 +61,7 @@ class Model(nn.Module):
         self.modality = next(iter(spec.normalisation))
         self.arrays = list(spec.normalisation[self.modality])
         self.encoders = nn.ModuleDict(_encoders(spec, download))
+        self.trust = Trust()
 
     def encoder(self, modality: str | None = None) -> Encoder:
         encoder = self.encoders[modality or self.modality]
@@ -69,6 +72,10 @@ class Model(nn.Module):
     def classes(self) -> tuple[str, ...]:
         """The class behind each logit."""
         return self.spec.legend.names
+
+    @property
+    def reads_terrain(self) -> bool:
+        return not self.spec.normalisation[self.modality][self.arrays[0]].camera
 
     @property
     def device(self) -> torch.device:
@@ -82,21 +89,24 @@ class Model(nn.Module):
 
 
 class Classifier(Model):
-    """A linear head on the first encoder."""
+    """A head on the first encoder."""
 
     def __init__(self, spec: ModelSpec, download: bool = False) -> None:
         super().__init__(spec, download)
-        self.head = nn.Linear(self.encoder().width, len(spec.classes)) if spec.classes else None
+        self.head: LinearHead | Ensemble | None = None
+        if spec.classes:
+            linear = spec.network.head == "linear"
+            self.head = LinearHead(self.encoder().width, len(spec.classes)) if linear else Ensemble()
 
     def embed(self, inputs: Batch | Tensor) -> Tensor:
         return self.encoder()(self.as_batch(inputs))
 
     def forward(self, inputs: Batch | Tensor) -> Tensor:
-        """Logits; or features, if the model was trained without any labels."""
+        """Calibrated logits; or features, if the model was trained without any labels."""
         return self.classify(self.embed(inputs))
 
     def classify(self, features: Tensor) -> Tensor:
-        return features if self.head is None else self.head(features)
+        return features if self.head is None else self.head(features) / self.trust.temperature
 
 
 class Segmenter(Model):
@@ -117,7 +127,7 @@ class Segmenter(Model):
         """Logits as (sample, class, row, column), for tiles of any size."""
         bands = self._tiles.inputs(self.as_batch(inputs)["image"])
         logits = self.head(self.decoder(self._tiles.pyramid(bands)))
-        return logits if self.cell_head is None else self.cell_head(bands, logits)
+        return (logits if self.cell_head is None else self.cell_head(bands, logits)) / self.trust.temperature
 
 
 def build_model(spec: ModelSpec, download: bool = False) -> Model:

@@ -1,5 +1,6 @@
 """U-Net halves: pyramids that shrink a tile, and the decoder that grows it back to any size."""
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -14,7 +15,7 @@ REFERENCE_WIDTHS = (64, 128, 256, 512, 1024)
 
 def convolutions(*widths: int, kernel: int = 3) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for before, after in zip(widths, widths[1:], strict=False):
+    for before, after in itertools.pairwise(widths):
         layers += [
             nn.Conv2d(before, after, kernel, padding="same", bias=False),
             nn.BatchNorm2d(after),
@@ -37,7 +38,7 @@ class Pyramid(nn.Module):
             first = convolutions(channels, self.widths[0])
         self.stages = nn.ModuleList([first])
         if network.encoder in ("compact", "unet"):
-            self.stages.extend(convolutions(a, b, b) for a, b in zip(self.widths, self.widths[1:], strict=False))
+            self.stages.extend(convolutions(a, b, b) for a, b in itertools.pairwise(self.widths))
         else:
             self.backbone = timm_network(network.encoder, network.pretrained, in_chans=channels, features_only=True)
             self.widths[1:] = self.backbone.feature_info.channels()  # type: ignore[union-attr, operator]
@@ -101,5 +102,9 @@ class CellPath(nn.Module):
     def forward(self, inputs: Tensor, context: Tensor) -> Tensor:
         cells = inputs.movedim(1, -1)
         own = self.layers(torch.cat([cells, (2 * (cells[..., :1] - self.edges)).clamp(-1, 1)], dim=-1)).movedim(-1, 1)
-        kept = torch.rand(len(inputs), 1, 1, 1, device=inputs.device) >= self._dropout if self.training else 1 - self._dropout
+        kept = (
+            torch.rand(len(inputs), 1, 1, 1, device=inputs.device) >= self._dropout
+            if self.training
+            else 1 - self._dropout
+        )
         return own + context * kept

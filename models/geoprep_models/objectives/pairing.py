@@ -9,7 +9,7 @@ from torch import Tensor
 from geoprep.errors import GeoprepError
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
-from geoprep.store.schema import TRAIN, VALIDATION
+from geoprep.store.schema import TRAIN
 from geoprep_models.data.batches import PARTNER, Batch
 from geoprep_models.networks.models import Model
 from geoprep_models.objectives.base import Context, Feed, Objective, settings_of
@@ -17,7 +17,7 @@ from geoprep_models.recipes.schema import Recipe, Section
 
 
 class Paired(Objective):
-    """Photos show the habitat, so those of test samples are never used."""
+    """Photos show the habitat, so only those of training samples are used."""
 
     class Settings(Section):
         shuffled: bool = False  # give each patch another sample's photo
@@ -44,7 +44,7 @@ class Paired(Objective):
 
     def feeds(self) -> list[Feed]:
         context = self.context
-        samples = np.flatnonzero(context.store["has_photo"] & np.isin(context.roles, (TRAIN, VALIDATION)))
+        samples = np.flatnonzero(context.store["has_photo"] & (context.roles == TRAIN))
         partners = np.random.default_rng(context.seed).permutation(samples) if self.settings.shuffled else samples
         return [Feed([*self.model.encoder("patch").arrays, PARTNER + "photo"], samples, partners)]
 

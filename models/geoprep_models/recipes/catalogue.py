@@ -26,7 +26,9 @@ def zoo(recipe: str | None = None) -> dict[str, Any]:
     return load_recipe(recipe).model_dump()
 
 
-def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | Sequence[str] | None = None) -> Recipe:
+def load_recipe(
+    recipe: PathLike, overrides: Mapping[str, Any] | Sequence[str] | None = None, with_photos: bool = False
+) -> Recipe:
     """A recipe from the zoo or a YAML file, with overrides such as "network.width=32"."""
     path = _FOLDER / f"{recipe}.yaml" if recipe in names() else Path(recipe)
     if not path.is_file():
@@ -35,6 +37,7 @@ def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | Sequence[str] |
     if not isinstance(content, dict):
         raise GeoprepError(f"{path} is not a recipe. Start from the output of: geoprep zoo simclr")
     content.setdefault("name", path.stem)
+    content |= content.get("with_photos", {}) if with_photos else {}
     changes = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_assignment, as_list(overrides)))
     if changes.keys() & {"epochs", "steps"}:  # a length that the user gives is not cut short by the recipe's other one
         changes = {"epochs": None, "steps": None} | changes

@@ -1,6 +1,6 @@
 """What a recipe may say."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -21,9 +21,11 @@ class Network(Section):
     photo_size: int = Field(64, ge=8, le=2048)
     width: int = Field(24, ge=4, le=512)
     pretrained: bool = False  # download the timm model's weights
+    statistics: bool = False  # give the head fixed terrain statistics of each patch too
+    head: Literal["linear", "ensemble"] = "linear"
     # For tiles. global: by the training mean and deviation. tile: each from 0 to 1. relief: minus each tile's mean.
     scaling: Literal["global", "tile", "relief"] = "global"
-    context_dropout: float = Field(0.5, ge=0, lt=1)  # how often the light U-Net must rely on each cell's own bands
+    context_dropout: float = Field(0.2, ge=0, lt=1)  # how often the light U-Net must rely on each cell's own bands
     terrain: bool = True  # add slopes and position indices of the first band
 
 
@@ -62,3 +64,4 @@ class Recipe(Section):
     weight_decay: float = Field(1e-4, ge=0)
     warmup: float = Field(0.05, ge=0, lt=1)  # the share of the schedule
     device: str = "auto"
+    with_photos: dict[str, Any] = {}  # replaces these sections where the store has 1,000 photos or more

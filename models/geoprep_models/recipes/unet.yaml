@@ -1,6 +1,6 @@
 summary: A light U-Net on a DEM and its terrain bands, for land cover
-objective: {name: segment, cross_entropy: 1, dice: 0, balance: 0.5}
-augment: {shift: 0.25, turn: none, flip: true}
+objective: {name: segment, cross_entropy: 1, dice: 1, balance: 0.35}
+augment: {shift: 0.25, turn: quarter, flip: true}
 epochs: 200
 steps: 1200
 batch_size: 8

@@ -1,6 +1,5 @@
 """The fits behind one run: one for each fold, and a final one that has every label outside the test set."""
 
-import copy
 import functools
 import itertools
 import time
@@ -15,13 +14,14 @@ from geoprep.legend import UNLABELLED
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN, VALIDATION
-from geoprep_models.evaluation.probes import at_most, fit_probe, label_subset
+from geoprep_models.evaluation.probes import at_most, label_subset
 from geoprep_models.evaluation.scores import confusions, headline
 from geoprep_models.evaluation.segmentation import model_guesser, tiles_with_truth
-from geoprep_models.inference.features import features, predicted_classes, usable_samples
-from geoprep_models.networks.models import Classifier, Model, ModelSpec, build_model
+from geoprep_models.inference.features import predicted_classes, usable_samples
+from geoprep_models.networks.models import Model, ModelSpec, build_model
 from geoprep_models.objectives.base import Context, objective_class
 from geoprep_models.recipes.schema import Recipe
+from geoprep_models.training.heads import calibrate_from_folds, with_heads
 from geoprep_models.training.loop import History, fit
 
 CHECKPOINTS = "checkpoints"
@@ -56,10 +56,9 @@ class Fitter:
         """A model for each fit, under "model" and under the name of each control that needs training."""
         kind, recipe = objective_class(fits[-1].recipe), fits[-1].recipe
         if kind.sees_everything():
-            return {"model": self._probed(self._fit(fits[-1], "final", 1), fits)}
-        variants = (kind.controls(recipe) if self.spec.classes else {}) | {
-            "model": {}
-        }  # the real one's history is kept
+            return {"model": with_heads(self._fit(fits[-1], "final", 1), fits, self.clusters)}
+        # The real model comes last, so that its history is the one kept.
+        variants = (kind.controls(recipe) if self.spec.classes else {}) | {"model": {}}
         models: dict[str, list[Model]] = {variant: [] for variant in variants}
         jobs = list(itertools.product(variants, enumerate(fits)))
         for done, (variant, (number, context)) in enumerate(jobs):
@@ -68,7 +67,9 @@ class Fitter:
             )
             changed = recipe.model_copy(update={"objective": recipe.objective.model_copy(update=variants[variant])})
             model = self._fit(replace(context, recipe=changed), name, len(jobs) - done)
-            models[variant] += [model] if kind.trains_head else self._probed(model, [context])
+            models[variant] += with_heads(model, [context], self.clusters)
+        if len(fits) > 1 and self.spec.classes:
+            calibrate_from_folds(models["model"], fits)
         return models
 
     def _fit(self, context: Context, name: str, fits_left: int) -> Model:
@@ -92,22 +93,6 @@ class Fitter:
         if self.initial and len(usable) < 0.25 * len(self.initial):
             raise GeoprepError("The --init run has a different network or different inputs. Use the same for both.")
         model.load_state_dict(usable, strict=False)
-
-    def _probed(self, model: Model, fits: list[Context]) -> list[Model]:
-        """A copy of the model for each fit, with a probe on that fit's labels as its head."""
-        if not isinstance(model, Classifier) or model.head is None:
-            return [model] * len(fits)
-        labelled = np.flatnonzero(np.any([context.labels >= 0 for context in fits], axis=0))
-        values, probed = features(model.encoder(), fits[0].store, labelled), []
-        for context in fits:
-            given = context.labels[labelled] >= 0
-            samples, twin = labelled[given], copy.deepcopy(model)
-            assert twin.head is not None
-            fit_probe(values[given], context.labels[samples], self.clusters[samples], len(model.classes)).install(
-                twin.head
-            )
-            probed.append(twin)
-        return list(probed)
 
 
 def _validation_scores(model: Model, context: Context) -> dict[str, float]:

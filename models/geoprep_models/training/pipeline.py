@@ -38,6 +38,7 @@ from geoprep_models.tensorfiles import prefixed, save_tensors
 from geoprep_models.training.fits import CHECKPOINTS, Fitter, contexts
 
 _TRAINING_SHARE = 0.8  # of --minutes; the rest is for the probe, the controls and the report
+_ENOUGH_PHOTOS = 1000  # for a photo encoder to learn from nothing
 
 
 def train(
@@ -63,11 +64,15 @@ def train(
     """
     started = time.monotonic()
     chosen, opened = load_recipe(recipe, set), Store(store)
+    if chosen.with_photos and "has_photo" in opened and opened["has_photo"].sum() >= _ENOUGH_PHOTOS:
+        chosen = load_recipe(recipe, set, with_photos=True)
     settings_of(chosen)
     require_range("--minutes", minutes or 1, 1e-3, 1e6)
     require_range("--seed", seed, 0, 2**32 - 1)
+    if chosen.network.head == "ensemble" and objective_class(chosen).trains_head:
+        raise GeoprepError(f"{chosen.name} trains its own head, so network.head must be linear.")
     with (
-        staged(out, "run", overwrite or resume, [store, recipe, init], CHECKPOINTS) as draft,
+        staged(out, "run", overwrite or resume, [store, recipe, init], resume_file=CHECKPOINTS) as draft,
         torch.random.fork_rng([]),
     ):
         _prepare_checkpoints(draft, Path(out), resume, overwrite)
@@ -160,7 +165,11 @@ def _initial_weights(start: Run | None, fits: list[Context]) -> dict[str, torch.
             f"{start.path} was trained on samples that {fits[0].store.path} tests on, so --init would leak. "
             "Use the split that it was trained with, without folds, or start from a simclr run."
         )
-    return {name: value for name, value in start.model().state_dict().items() if not name.startswith(("head.", "cell_head."))}
+    return {
+        name: value
+        for name, value in start.model().state_dict().items()
+        if not name.startswith(("head.", "cell_head.", "trust."))
+    }
 
 
 def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: PathLike | None) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Accuracy studies behind the figures in the docs. Run one with `python -m benchmarks.studies NAME`."""

@@ -1,0 +1,30 @@
+from typing import Annotated
+
+from typer import Option
+
+import geoprep_models
+from geoprep_cli import options
+from geoprep_cli.printing import show
+
+
+def predict(
+    run: options.RunPath,
+    rasters: options.Rasters,
+    out: options.Out,
+    layer: options.Layers = None,
+    like: options.Like = None,
+    stride: Annotated[int | None, Option(metavar="N", help="Cells between a patch model's predictions.")] = None,
+    types: Annotated[int | None, Option(metavar="K", help="Map K kinds of terrain instead of classes.")] = None,
+    polygons: Annotated[bool, Option("--polygons", help="Also write the classes as a GeoPackage.")] = False,
+    report: Annotated[bool, Option(help="Also write a web page with the maps.")] = True,
+    negate: options.Negate = None,
+    raster_crs: options.RasterCrs = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    resume: options.Resume = False,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Map a raster with a run, with layers that say where to trust it."""
+    show("predict", geoprep_models.predict(**options.given(locals())), json)

@@ -1,0 +1,89 @@
+"""What the planner knows of the seabed: from a map's ground layer, or from bathymetry alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import rasterio
+
+from geoprep.arguments import display_name
+from geoprep.errors import GeoprepError
+from geoprep.maps.layers import GROUND_BANDS, Map, ground_product, pooled_ground
+from geoprep.raster.aligned import Aligned
+from geoprep.raster.attributes import Neighbourhoods
+from geoprep.raster.codes import holds_classes
+from geoprep.raster.grid import Grid, Window
+from geoprep.raster.source import open_sources
+from geoprep.raster.stack import open_stack
+from geoprep.tasks import Workers
+
+_WINDOWS, _BLOCK = (5, 15, 33), 512
+
+
+@dataclass(frozen=True)
+class Ground:
+    grid: Grid
+    lowest: np.ndarray
+    highest: np.ndarray
+    coverage: np.ndarray  # the share of each cell that has data
+    need: np.ndarray  # how much a label there is wanted
+    features: np.ndarray  # (feature, row, column)
+    synthetic: bool
+
+    @classmethod
+    def of(cls, source: Any, raster_crs: Any = None) -> "Ground":
+        if not hasattr(source, "dims") and Map.is_at(source):
+            path = Map(source).layer("ground")
+            if not path.exists():
+                raise GeoprepError(f"{path} is missing. Keep it beside the map, or plan from the bathymetry.")
+            header = open_sources(path, raster_crs)[0]
+            with rasterio.open(path) as file:
+                return cls._from_bands(header.grid, file.read(), header.synthetic)
+        return cls._from_bathymetry(source, raster_crs)
+
+    @classmethod
+    def _from_bands(cls, grid: Grid, bands: np.ndarray, synthetic: bool) -> "Ground":
+        return cls(grid, bands[0], bands[1], bands[2], bands[3], bands[len(GROUND_BANDS) :], synthetic)
+
+    @classmethod
+    def _from_bathymetry(cls, raster: Any, raster_crs: Any) -> "Ground":
+        """The features are the depth, and slope, ruggedness and position at three scales."""
+        with open_stack(raster, None, raster_crs) as stack, Workers() as pool:
+            if holds_classes(stack.base.sources[0]):
+                raise GeoprepError(f"{display_name(raster)} holds classes. Give a map from geoprep predict, or depths.")
+            grid, aligned = stack.base.grid, Aligned(stack.base, stack.base.grid, "bilinear")
+
+            def block(window: Window) -> np.ndarray:
+                around = window.grown(max(_WINDOWS) // 2)
+                cells = aligned.read(around)[0]
+                heights = window.relative_to(around).of(cells)
+                values = [0 * heights + 1, heights]
+                for width in _WINDOWS:
+                    near = Neighbourhoods(
+                        window.grown(width // 2).relative_to(around).of(cells), width, grid.cell_metres
+                    )
+                    values += [near.attribute(name) for name in ("slope", "ruggedness", "tpi")]
+                return pooled_ground(np.stack(values), heights, grid)
+
+            rows = [list(strip.blocks(_BLOCK, _BLOCK)) for strip in grid.whole.blocks(_BLOCK, grid.width)]
+            bands = np.block([list(pool.in_order(block, row)) for row in rows])
+        for number, band in enumerate(bands[len(GROUND_BANDS) :]):  # ranks, so that no outlier makes a type of its own
+            known = np.isfinite(band)
+            band[known] = (
+                np.searchsorted(np.sort(band[known]), band[known]) / max(known.sum(), 1) * (1 if number else 2)
+            )
+        return cls._from_bands(ground_product(grid, 0).grid, bands, stack.base.sources[0].synthetic)
+
+    @property
+    def depths(self) -> tuple[np.ndarray, np.ndarray]:
+        """The shallowest and deepest of each cell, positive down. Heights are negative under water unless none is."""
+        positive_down = np.mean(self.lowest[np.isfinite(self.lowest)] < 0) < 0.02
+        return (self.lowest, self.highest) if positive_down else (-self.highest, -self.lowest)
+
+    def metres(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """The length of straight lines between (column, row) places."""
+        start, end = np.broadcast_arrays(start, end)
+        rows = np.linspace(-self.grid.height, 2 * self.grid.height, 64)
+        middle = (start[..., 1] + end[..., 1]) / 2
+        width, height = (np.interp(middle, rows, side) for side in self.grid.metres_per_cell(rows))
+        return np.hypot((end - start)[..., 0] * width, (end - start)[..., 1] * height)

@@ -1,0 +1,40 @@
+"""A few dimensions in which distance means a difference in terrain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geoprep_models.evaluation.probes import standard_scale
+
+_DIMENSIONS = 12
+_FULL_SHARE_FROM = 16  # given features; depth alone counts for less than all the learned ones
+
+
+@dataclass(frozen=True)
+class Space:
+    weight: np.ndarray  # (dimension, feature)
+    bias: np.ndarray
+
+    @classmethod
+    def of(cls, features: np.ndarray, learned: int, labels: np.ndarray | None = None) -> "Space":
+        """Principal components. Features that tell the classes apart count for more; -1 is no label."""
+        mean = features.mean(axis=0)
+        scale = 1 / np.concatenate([standard_scale(part) for part in np.hsplit(features, [learned]) if part.size])
+        given = np.arange(len(mean)) >= learned
+        weight = np.where(given, 1 / max(given.sum(), _FULL_SHARE_FROM), 1 / learned)
+        if labels is not None:
+            weight = weight * (0.02 + _explained((features - mean) * scale, labels))
+        scale = scale * np.sqrt(weight / weight.sum())
+        scaled = (features - mean) * scale
+        axes = np.linalg.eigh(scaled.T.astype(float) @ scaled)[1][:, : -_DIMENSIONS - 1 : -1].T * scale
+        return cls(axes.astype(np.float32), (-axes @ mean).astype(np.float32))
+
+    def places(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.weight.T + self.bias
+
+
+def _explained(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The share of each feature's variance that lies between the classes."""
+    known, labels = features[labels >= 0], labels[labels >= 0]
+    within = sum(known[labels == label].var(axis=0) * np.mean(labels == label) for label in np.unique(labels))
+    return np.clip(1 - (within + 1e-6) / (known.var(axis=0) + 1e-6), 0, 1)

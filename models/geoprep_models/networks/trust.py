@@ -1,0 +1,65 @@
+"""What a model knows about its own reliability."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+COVERAGE = 0.9
+
+
+class Fitted(nn.Module):
+    """Its buffers are set by fitting, not by gradients, and take their shapes from what is loaded."""
+
+    def __init__(self, **initial: Tensor) -> None:
+        super().__init__()
+        for name, value in initial.items():
+            self.register_buffer(name, value)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        for name, buffer in list(self.named_buffers(recurse=False)):
+            if prefix + name in state_dict:
+                setattr(self, name, torch.empty_like(state_dict[prefix + name], device=buffer.device))
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+
+
+class Trust(Fitted):
+    temperature: Tensor  # divides the logits
+    least_probability: Tensor  # of a class in a conformal set; NaN if there were no held-out labels to find it from
+    weight: Tensor  # with `bias`, maps features to a small space in which distances are measured
+    bias: Tensor
+    reference: Tensor  # training samples in that space
+    farthest: Tensor  # from a training sample, for a cell inside the area of applicability
+
+    def __init__(self) -> None:
+        unknown = {name: torch.tensor(torch.nan) for name in ("least_probability", "farthest")}
+        super().__init__(
+            temperature=torch.ones(()),
+            weight=torch.zeros(0, 0),
+            bias=torch.zeros(0),
+            reference=torch.zeros(0, 0),
+            **unknown,
+        )
+
+    @property
+    def calibrated(self) -> bool:
+        return not self.least_probability.isnan()
+
+    @property
+    def has_area(self) -> bool:
+        return len(self.reference) > 0
+
+    def in_set(self, probabilities: Tensor) -> Tensor:
+        """Which classes, on axis 1, are in the conformal set. The likeliest always is."""
+        return probabilities >= probabilities.amax(dim=1, keepdim=True).clamp(max=float(self.least_probability))
+
+    def novelty(self, places: Tensor) -> Tensor:
+        """The distance to the nearest training sample; above 1 is outside the area of applicability."""
+        return nearest_distance(places, self.reference) / self.farthest
+
+
+def nearest_distance(places: Tensor, reference: Tensor) -> Tensor:
+    """From each row of `places` to the nearest row of `reference`, in pieces that stay in the cache."""
+    sizes = reference.square().sum(dim=1)
+    least = torch.cat([torch.addmm(sizes, part, reference.T, alpha=-2).amin(dim=1) for part in places.split(256)])
+    return (least + places.square().sum(dim=1)).clamp(min=0).sqrt()
