@@ -2,6 +2,8 @@ from .aligning import align as align
 from .describe import info as info
 from .errors import GeoprepError as GeoprepError
 from .exporting import export as export
+from .imagery.calibrating import calibrate as calibrate
+from .imagery.straightening import defisheye as defisheye
 from .imaging import images as images
 from .patching import patches as patches
 from .planning.planner import plan as plan

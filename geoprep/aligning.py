@@ -10,6 +10,7 @@ from geoprep.arguments import PathLike, as_list, display_name
 from geoprep.classes import load_class_map
 from geoprep.errors import GeoprepError, require_choice
 from geoprep.legend import Legend
+from geoprep.outputs import Size
 from geoprep.progress import log
 from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.codes import Codes, Remapped, holds_classes, own_legend
@@ -44,8 +45,9 @@ def align(
     raster_crs: Any = None,
     workers: int | None = None,
     scheduler: Any = None,
+    dry_run: bool = False,
     overwrite: bool = False,
-) -> "Path | DataArray":
+) -> "Path | DataArray | Size":
     """Resample a mosaic, once, onto a grid. Writes a COG to `out`, or returns a DataArray without it.
 
     Args:
@@ -80,7 +82,7 @@ def align(
 
         product = Product(grid, mosaic.band_names, decoder.dtype, decoder.fill, legend, sources[0].synthetic)
         inputs = [*(source.name for source in sources), like, clip, classes]
-        return deliver(product, compute, out, pool, overwrite, inputs)
+        return deliver(product, compute, out, pool, inputs, overwrite, dry_run)
 
 
 def _decoder(

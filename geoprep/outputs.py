@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,9 +14,9 @@ from filelock import FileLock, Timeout
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
 
-Kind = Literal["file", "store", "run", "demo"]
+Kind = Literal["file", "store", "run", "demo", "folder"]
 _STALE_SIDECARS = (".aux.xml", ".ovr")  # GDAL would apply an old raster's to the new one
-_MARKER_FILES = {"run": "run.json", "demo": "SYNTHETIC.txt"}
+_MARKER_FILES = {"run": "run.json", "demo": "SYNTHETIC.txt", "folder": ".geoprep"}
 
 
 def kind_of(path: PathLike) -> Kind | None:
@@ -26,7 +27,7 @@ def kind_of(path: PathLike) -> Kind | None:
     metadata = path / "zarr.json"
     if metadata.is_file() and b'"geoprep"' in metadata.read_bytes():
         return "store"
-    kinds: tuple[Kind, ...] = ("run", "demo")
+    kinds: tuple[Kind, ...] = ("run", "folder", "demo")
     return next((kind for kind in kinds if (path / _MARKER_FILES[kind]).is_file()), None)
 
 
@@ -39,7 +40,9 @@ def check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[ob
         if isinstance(source, str | os.PathLike) and Path(source).resolve().is_relative_to(path):
             raise GeoprepError(f"Writing {out} would replace the input {source}. Choose another output.")
     if kind_of(path) != kind:
-        raise GeoprepError(f"{out} exists and is not a {kind}, so it is never replaced. Choose another output.")
+        raise GeoprepError(
+            f"{out} exists and is not a {kind} of geoprep's, so it is never replaced. Choose another output."
+        )
     if not overwrite:
         raise GeoprepError(f"{out} exists. Pass --overwrite to replace it, or choose another output.")
 
@@ -108,6 +111,10 @@ def staged(
                 shutil.rmtree(folder, ignore_errors=True)
         (draft.parent if kind == "file" else draft).mkdir(parents=True, exist_ok=True)
         yield draft
+        if kind == "folder":
+            (draft / _MARKER_FILES[kind]).write_text(
+                "geoprep wrote this folder, and --overwrite replaces it.\n", "utf-8"
+            )
         journal_path(draft).unlink(missing_ok=True)
         if final.is_dir():
             final.rename(replaced)
@@ -146,7 +153,20 @@ def read_json(path: Path) -> Any:
         raise GeoprepError(f"{path} is damaged ({error}). Restore it from a copy, or make it again.") from None
 
 
-def check_room(draft: Path, raw_bytes: int, compression: float = 0.25) -> None:
+@dataclass(frozen=True)
+class Size:
+    """What a job would make. `--dry-run` returns it."""
+
+    count: int
+    unit: str
+    raw_bytes: int
+    compression: float = 0.25  # the least share of the raw bytes that it could take on disk
+
+    def summary(self) -> dict[str, Any]:
+        return {"type": "dry run", "count": self.count, "unit": self.unit, "bytes": self.raw_bytes}
+
+
+def check_room(draft: Path, raw_bytes: int, compression: float) -> None:
     """Refuse a job whose output would not fit on the disk even if it compressed well."""
     free = shutil.disk_usage(draft.parent).free
     if raw_bytes * compression > free:

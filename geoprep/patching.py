@@ -1,5 +1,6 @@
 """`geoprep patches`: raster patches at survey positions and at random places, written to a store."""
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,8 +12,7 @@ import numpy as np
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, listing, require_range
 from geoprep.legend import UNLABELLED, Legend
-from geoprep.outputs import check_room, staged
-from geoprep.progress import progress_bar
+from geoprep.outputs import Size
 from geoprep.raster.crs import crs_name
 from geoprep.raster.cutting import REASONS, Cutter, Verdict
 from geoprep.raster.grid import describe_bounds
@@ -20,6 +20,7 @@ from geoprep.raster.mosaic import Mosaic
 from geoprep.raster.provenance import raster_header
 from geoprep.raster.source import RasterLike
 from geoprep.raster.stack import open_stack
+from geoprep.store.building import Destination
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEXT, Dropped, PatchShape
 from geoprep.store.writer import StoreWriter
@@ -58,8 +59,12 @@ def patches(
     raster_crs: Any = None,
     seed: int = 0,
     workers: int | None = None,
+    scheduler: Any = None,
+    append: bool = False,
+    resume: bool = False,
+    dry_run: bool = False,
     overwrite: bool = False,
-) -> Store:
+) -> Store | Size:
     """Cut north-up patches centred on points and write them to a store.
 
     Args:
@@ -83,6 +88,7 @@ def patches(
         layer: Further rasters on any grid, by band name.
         negate: Those of `rasters` whose sign must be flipped.
         raster_crs: Replaces the rasters' CRS; "local" removes it.
+        append: Add to the store at `out`. Its samples and its split stay as they are.
     """
     shapes = _shapes(as_list(size), as_list(scale))
     require_range("--min-valid", min_valid, 0, 1)
@@ -92,11 +98,11 @@ def patches(
     if not tables and (not random or label_tables or folders):
         raise GeoprepError("Give --points TABLE. Without labels or photos, --random N is enough.")
     inputs = [*as_list(rasters), *(layer or {}).values(), *tables, *label_tables, *folders, classes]
-    with (
-        staged(out, "store", overwrite, inputs) as draft,
-        open_stack(rasters, layer, raster_crs, as_list(negate)) as stack,
-        Workers(workers) as pool,
-    ):
+    destination = Destination(out, inputs, overwrite, resume, append)
+    if not dry_run:
+        destination.check()
+    with contextlib.ExitStack() as opened:
+        stack = opened.enter_context(open_stack(rasters, layer, raster_crs, as_list(negate)))
         cutter, grid = Cutter(stack, shapes, min_valid), stack.base.grid
         survey, dropped = None, Dropped.named()
         if tables:
@@ -107,10 +113,29 @@ def patches(
             joined = read_survey(tables, choices, classes, label_tables, folders, time_offset)
             survey, dropped = joined.points, joined.unmatched
         count = random + (len(survey) if survey else 0)
-        check_room(draft, count * 4 * len(stack.band_names) * sum(shape.size**2 for shape in shapes))
-        columns = _candidates(cutter, survey, random, seed, pool)
-        writer = StoreWriter(draft, count, pool)
-        order, verdicts = _cut_all(cutter, columns, writer, pool)
+        sample_bytes = 4 * len(stack.band_names) * sum(shape.size**2 for shape in shapes) + 3 * photo_size**2 * bool(
+            folders
+        )
+        if dry_run:
+            return Size(count, "samples at most", count * sample_bytes)
+        pool = opened.enter_context(Workers(workers, scheduler))
+        places = survey.positions.on(grid, stack.base.name) if survey else ()
+        job = (
+            *places,
+            shapes,
+            min_valid,
+            random,
+            seed,
+            negate,
+            raster_crs,
+            photo_size,
+            survey and folders and survey.photos.tolist(),
+        )
+        writer = opened.enter_context(
+            destination.writer(Size(count, "samples", count * sample_bytes), pool, stack.source_paths, *job)
+        )
+        columns = _candidates(cutter, survey, places, random, seed, pool)
+        order, verdicts = _cut_all(cutter, columns, writer)
         if survey and not (verdicts[: len(survey)] == Verdict.KEPT).any():
             raise _nothing_kept(survey.positions, verdicts[: len(survey)], stack.base)
         if grid.crs is None and survey and survey.positions.crs:
@@ -131,7 +156,7 @@ def patches(
         columns = {name: values[order] for name, values in columns.items()}
         if survey and folders:
             files = np.append(survey.photos, np.array(None))[columns["row"]].tolist()  # random places have row -1
-            columns["has_photo"], corrupt = _store_photos(files, photo_size, writer, pool)
+            columns["has_photo"], corrupt = _store_photos(files, photo_size, writer)
             lacking = (~columns["has_photo"] & (columns["row"] >= 0)).sum()
             header.notes.append(f"{columns['has_photo'].sum():,} samples have a photo; {lacking:,} rows have none.")
             dropped += corrupt
@@ -150,13 +175,13 @@ def _shapes(sizes: list[int], scales: list[int]) -> list[PatchShape]:
 
 
 def _candidates(
-    cutter: Cutter, survey: "Points | None", random: int, seed: int, pool: Workers
+    cutter: Cutter, survey: "Points | None", places: tuple[np.ndarray, ...], random: int, seed: int, pool: Workers
 ) -> dict[str, np.ndarray]:
     """The store's columns for every survey row and then every random place."""
     base = cutter.stack.base
     parts = []
     if survey:
-        x, y = survey.positions.on(base.grid, base.name)
+        x, y = places
         parts.append((survey.ids, x, y, survey.labels.codes, survey.groups, np.arange(len(survey))))
     if random:
         x, y = cutter.random_places(random, seed, pool)
@@ -174,35 +199,23 @@ def _candidates(
     return {name: np.concatenate(pieces) for name, pieces in zip(names, zip(*parts, strict=True), strict=True)}
 
 
-def _cut_all(
-    cutter: Cutter, columns: dict[str, np.ndarray], writer: StoreWriter, pool: Workers
-) -> tuple[np.ndarray, np.ndarray]:
+def _cut_all(cutter: Cutter, columns: dict[str, np.ndarray], writer: StoreWriter) -> tuple[np.ndarray, np.ndarray]:
     """Write the patches. Returns the candidates kept, in the store's order, and every candidate's verdict."""
     x, y = columns["x"], columns["y"]
-    verdicts, kept = np.empty(len(x), np.int8), []
-    with progress_bar("Cutting patches", len(x)) as advance:
-        for cut in cutter.cut(x, y, pool):
-            writer.append(cut.patches)
-            verdicts[cut.points] = cut.verdicts
-            kept.append(cut.points[cut.verdicts == Verdict.KEPT])
-            advance(len(cut.points))
+    verdicts, tasks = np.full(len(x), Verdict.OUTSIDE, np.int8), cutter.tasks(x, y)
+    points, found = writer.fill("Cutting patches", cutter.cut, tasks).T if tasks else np.empty((2, 0), int)
+    verdicts[points] = found
     empty = np.flatnonzero(verdicts == Verdict.NO_CENTRE)
     verdicts[empty[~cutter.stack.base.covers(x[empty], y[empty])]] = Verdict.OUTSIDE
     verdicts[np.isnan(x) | np.isnan(y)] = Verdict.NO_COORDINATES
-    return np.concatenate(kept), verdicts
+    return points[found == Verdict.KEPT], verdicts
 
 
-def _store_photos(
-    files: list[Path | None], size: int, writer: StoreWriter, pool: Workers
-) -> tuple[np.ndarray, Dropped]:
+def _store_photos(files: list[Path | None], size: int, writer: StoreWriter) -> tuple[np.ndarray, Dropped]:
     """Returns which samples got a photo, and the files that were corrupt."""
-    from geoprep.imagery.decoding import CORRUPT, decoded
+    from geoprep.imagery.decoding import CORRUPT, store_photos
 
-    runs = []
-    for pixels, read in decoded(files, size, pool):
-        writer.append({"photo": pixels})
-        runs.append(read)
-    stored = np.concatenate(runs)
+    stored = store_photos(files, size, writer)
     return stored, Dropped.named(
         [str(file) for file, fine in zip(files, stored, strict=True) if file and not fine], CORRUPT
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, require_choice, require_range
+from geoprep.outputs import Size
 from geoprep.progress import log
 from geoprep.raster.aligned import Aligned
 from geoprep.raster.attributes import ATTRIBUTES, Neighbourhoods
@@ -39,8 +40,9 @@ def terrain(
     raster_crs: Any = None,
     workers: int | None = None,
     scheduler: Any = None,
+    dry_run: bool = False,
     overwrite: bool = False,
-) -> "Path | DataArray":
+) -> "Path | DataArray | Size":
     """One band, such as `slope_3`, for each layer and scale. Writes a COG to `out`, or returns a DataArray.
 
     Args:
@@ -74,7 +76,7 @@ def terrain(
 
         bands = [f"{name}_{width}" for name in names for width in windows]
         product = Product(grid, bands, synthetic=base.sources[0].synthetic)
-        return deliver(product, compute, out, pool, overwrite, stack.source_names)
+        return deliver(product, compute, out, pool, stack.source_names, overwrite, dry_run)
 
 
 def _height_unit(source: Source, given: str | None) -> float:

@@ -54,6 +54,17 @@ def further_facts(metrics: dict[str, Any]) -> list[str]:
             f"in the first five {found['top5']:.1%} "
             f"(chance: {1 / found['candidates']:.1%} and {min(5 / found['candidates'], 1):.1%})."
         )
+    if "thresholded_miou" in metrics["test"]:
+        ious = ", ".join(
+            f"{name} {own['iou']:.3f}" for name, own in metrics["test"]["per_class"].items() if own["support"]
+        )
+        lines += [
+            f"IoU: {ious}.",
+            f"Thresholded per-image mIoU, which runs high: {metrics['test']['thresholded_miou']:.3f}.",
+        ]
+    if "tags" in metrics:
+        tags = "Tags of {samples:,} test images: macro-F1 {macro_f1:.3f} (majority class: {majority_macro_f1:.3f})."
+        lines.append(tags.format(**metrics["tags"]))
     if "trust" in metrics:
         trust = metrics["trust"]
         lines.append(

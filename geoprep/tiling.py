@@ -13,17 +13,16 @@ from geoprep.classes import load_class_map
 from geoprep.errors import GeoprepError, require_range
 from geoprep.jit import kernel
 from geoprep.legend import IGNORED_PIXEL, UNLABELLED, Legend
-from geoprep.outputs import check_room, staged
-from geoprep.progress import progress_bar
+from geoprep.outputs import Size
 from geoprep.raster.grid import Window
 from geoprep.raster.masks import Masks, open_masks
 from geoprep.raster.provenance import raster_header
 from geoprep.raster.source import RasterLike
 from geoprep.raster.stack import AlignedStack, open_stack, require_overlap
 from geoprep.raster.target import target_grid
+from geoprep.store.building import Destination
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEXT, Dropped
-from geoprep.store.writer import StoreWriter
 from geoprep.tasks import Workers
 
 MOST_TILE_CELLS = 4096
@@ -46,8 +45,11 @@ def tiles(
     negate: PathLike | Sequence[PathLike] = (),
     raster_crs: Any = None,
     workers: int | None = None,
+    scheduler: Any = None,
+    resume: bool = False,
+    dry_run: bool = False,
     overwrite: bool = False,
-) -> Store:
+) -> Store | Size:
     """Cut square tiles from the top-left corner, with their masks and each tile's majority class.
 
     Args:
@@ -63,31 +65,28 @@ def tiles(
     require_range("--min-valid", min_valid, 0, 1)
     class_map = None if classes is None else load_class_map(classes)
     inputs = [*as_list(rasters), *as_list(mask), *(layer or {}).values(), like, classes]
-    with staged(out, "store", overwrite, inputs) as draft, contextlib.ExitStack() as opened:
+    destination = Destination(out, inputs, overwrite, resume)
+    if not dry_run:
+        destination.check()
+    with contextlib.ExitStack() as opened:
         stack = opened.enter_context(open_stack(rasters, layer, raster_crs, as_list(negate)))
         grid = target_grid(stack.base.grid, like, crs, res)
         require_overlap(stack.base, grid, display_name(like))
-        masks = None
+        sides = (grid.height, grid.width)
+        rows, columns = (min(max(0, -((size - side) // stride)) + 1, -(-side // stride)) for side in sides)
+        cell_bytes = 4 * len(stack.band_names) + bool(as_list(mask))
+        planned = Size(rows * columns, "tiles at most", rows * columns * size**2 * cell_bytes, compression=0.05)
+        if dry_run:
+            return planned
+        pool, masks = opened.enter_context(Workers(workers, scheduler)), None
+        job = (str(grid.transform), sides, size, stride, min_valid, label, negate, class_map)
+        writer = opened.enter_context(destination.writer(planned, pool, [*stack.source_paths, *as_list(mask)], *job))
         if as_list(mask):
             cache = stack.base.reader.cache
             masks = opened.enter_context(open_masks(as_list(mask), grid, stack.base.name, class_map, label, cache))
-        pool = opened.enter_context(Workers(workers))
-        rows, columns = (
-            min(max(0, -((size - side) // stride)) + 1, -(-side // stride)) for side in (grid.height, grid.width)
-        )
-        check_room(draft, rows * columns * size**2 * 4 * len(stack.band_names), compression=0.05)
-        writer, cutter = (
-            StoreWriter(draft, rows * columns, pool),
-            _Tiler(stack.on(grid), masks, size, stride, min_valid),
-        )
-        found = []
-        with progress_bar("Cutting tiles", rows * columns) as advance:
-            batches = Window(0, 0, rows, columns).in_swaths(max(1, 1024 // max(size, stride)))
-            for facts, arrays in pool.in_order(cutter.cut, batches):
-                writer.append(arrays)
-                found.append(facts)
-                advance(len(facts))
-        top, left, labels, kept = np.concatenate(found).T
+        batches = list(Window(0, 0, rows, columns).in_swaths(max(1, min(1024 // max(size, stride), 64))))
+        cutter = _Tiler(stack.on(grid), masks, size, stride, min_valid)
+        top, left, labels, kept = writer.fill("Cutting tiles", cutter.cut, batches).T
         kept = kept.astype(bool)
         if not kept.any():
             raise GeoprepError(

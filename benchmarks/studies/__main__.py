@@ -10,7 +10,11 @@ from benchmarks import studies
 
 
 def main() -> None:
-    names = [module.name for module in pkgutil.iter_modules(studies.__path__) if module.name not in ("__main__", "trials")]
+    names = [
+        module.name
+        for module in pkgutil.iter_modules(studies.__path__)
+        if module.name not in ("__main__", "trials", "reefs")
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=names)
     parser.add_argument("--work", type=Path, help="keep the stores and runs here")

@@ -12,7 +12,9 @@ SEEDS = (1, 2, 3)
 
 def trial(work: Path, recipe: str, seed: int) -> dict[str, Any] | None:
     store, settings = work / f"reef-{seed}" / "reef.zarr", {"data.label_share": 0.05}
-    return geoprep_models.train(recipe, store, set=settings, seed=seed, out=work / f"{recipe}-{seed}", overwrite=True).metrics
+    return geoprep_models.train(
+        recipe, store, set=settings, seed=seed, out=work / f"{recipe}-{seed}", overwrite=True
+    ).metrics
 
 
 def run(work: Path) -> None:

@@ -14,14 +14,28 @@ DOMINANT = "Max_if_2_habitats_have_same"
 SETS = {
     "Geographe AUV": (BAY, "geographe_bay/dominant-auv*.csv", DOMINANT),
     "Geographe downward video": (BAY, "geographe_bay/DTV*.csv", "dominant"),
-    "Geographe towed video": (["geographe_bay/GBmultib_lidar50mUTM_CMR2.tif"], "geographe_bay/dominant-towed*", DOMINANT),
+    "Geographe towed video": (
+        ["geographe_bay/GBmultib_lidar50mUTM_CMR2.tif"],
+        "geographe_bay/dominant-towed*",
+        DOMINANT,
+    ),
     "Leigh": (["leigh/eReefDepth.tif"], "leigh/BPS_points.shp", "habitat"),
     "Capes": (["southwest_capes/swc_ga250m.tif"], "southwest_capes/*.csv", "broad.*"),
     "Abrolhos": (["abrolhos/Bathy_Abro.tif"], "abrolhos/*.habitat.csv", "broad.*"),
 }
 SEEDS = range(3)
 _OWN_CLASSES = ("macroalgae", "seagrasses", "unconsolidated", "consolidated")
-_INVERTEBRATES = ("sponges", "corals", "hydroids", "bryozoa", "ascidians", "crinoids", "invertebrate", "octocoral", "anemones")
+_INVERTEBRATES = (
+    "sponges",
+    "corals",
+    "hydroids",
+    "bryozoa",
+    "ascidians",
+    "crinoids",
+    "invertebrate",
+    "octocoral",
+    "anemones",
+)
 
 
 def cover_map(tables: list[Path], path: Path) -> Path:
@@ -46,7 +60,9 @@ def trial(work: Path, name: str) -> list[dict[str, Any]]:
     for seed in SEEDS:
         geoprep.split(store, folds=5, seed=seed)
         reuse = {"init": folder / "run-0", "set": {"steps": 0}} if seed else {}
-        results.append(geoprep_models.train("habitat", store, out=folder / f"run-{seed}", overwrite=True, **reuse).metrics)
+        results.append(
+            geoprep_models.train("habitat", store, out=folder / f"run-{seed}", overwrite=True, **reuse).metrics
+        )
     return results
 
 

@@ -34,5 +34,14 @@ def run(work: Path) -> None:
         metrics = facts["metrics"]
         controls = (metrics["controls"][name]["miou"] for name in ("majority", "forest"))
         lead = with_interval(metrics["lead"]["forest"], "miou", "+")
-        rows.append([site, *controls, metrics["test"]["miou"], lead, per_tile["metrics"]["test"]["miou"], f"{facts['seconds']:.0f} s"])
+        rows.append(
+            [
+                site,
+                *controls,
+                metrics["test"]["miou"],
+                lead,
+                per_tile["metrics"]["test"]["miou"],
+                f"{facts['seconds']:.0f} s",
+            ]
+        )
     print_table(["mIoU", "Majority", "Forest", "`unet`", "Lead over the forest", "Per-tile scaling", "Training"], rows)

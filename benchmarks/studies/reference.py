@@ -27,8 +27,13 @@ def trial(work: Path, seed: int, method: str) -> list[dict[str, Any] | None]:
     for by in SPLITS:
         geoprep.split(store, by=by, seed=seed)
         reused = by != SPLITS[0] and "simclr" in recipe
-        options = {"set": SMALL | settings | ({"steps": 0} if reused else {}), "init": folder / SPLITS[0] if reused else None}
-        results.append(geoprep_models.train(recipe, store, seed=seed, out=folder / by, overwrite=True, **options).metrics)
+        options = {
+            "set": SMALL | settings | ({"steps": 0} if reused else {}),
+            "init": folder / SPLITS[0] if reused else None,
+        }
+        results.append(
+            geoprep_models.train(recipe, store, seed=seed, out=folder / by, overwrite=True, **options).metrics
+        )
     return results
 
 
@@ -38,7 +43,15 @@ def run(work: Path) -> None:
 
     def row(name: str, method: str, control: str | None = None) -> list[str]:
         runs = [[results[seed, method][split] for seed in SEEDS] for split in range(len(SPLITS))]
-        return [name, *(mean_and_range([(m["controls"][control] if control else m["test"])["accuracy"] for m in ms]) for ms in runs)]
+        return [
+            name,
+            *(
+                mean_and_range([(m["controls"][control] if control else m["test"])["accuracy"] for m in ms])
+                for ms in runs
+            ),
+        ]
 
-    rows = [row(method, method) for method in METHODS] + [row(CONTROLS[key], "Dual encoders", key) for key in reversed(CONTROLS)]
+    rows = [row(method, method) for method in METHODS] + [
+        row(CONTROLS[key], "Dual encoders", key) for key in reversed(CONTROLS)
+    ]
     print_table(["Accuracy", *(f"{by.title()} split" for by in SPLITS)], rows)

@@ -12,8 +12,8 @@ import geoprep
 from geoprep.errors import GeoprepError
 
 _COMMANDS = (
-    *("demo", "info", "align", "terrain", "patches", "tiles", "images", "split", "export", "report"),
-    *("zoo", "train", "evaluate", "embed", "predict", "suggest", "plan"),
+    *("demo", "info", "align", "terrain", "calibrate", "defisheye", "patches", "tiles", "images", "split"),
+    *("export", "report", "zoo", "train", "evaluate", "embed", "predict", "suggest", "plan"),
 )
 _EXTRAS = {
     "models": "torch lightning timm sklearn safetensors pydantic yaml threadpoolctl transformers onnx "

@@ -19,7 +19,7 @@ def show(command: str, result: Any, as_json: bool = False) -> None:
         print(json.dumps(result))
         return
     by_command = {"split": _split, "evaluate": _scores, "zoo": _facts}
-    by_type = {"store": _store, "file": _file, "run": _run, "map": _map, "plan": _plan}
+    by_type = {"store": _store, "file": _file, "run": _run, "map": _map, "plan": _plan, "dry run": _size}
     (by_command.get(command) or by_type.get(result["type"], _facts))(result)
 
 
@@ -117,3 +117,9 @@ def _map(facts: dict[str, Any]) -> None:
 def _plan(facts: dict[str, Any]) -> None:
     print("{transects} transects: {survey_km:.2f} km of survey and {transit_km:.2f} km of transit.".format(**facts))
     print(f"Wrote {listing(facts['files'])}")
+
+
+def _size(facts: dict[str, Any]) -> None:
+    print(
+        f"{facts['count']:,} {facts['unit']}, {facts['bytes'] / 1e6:,.1f} MB before compression. Nothing was written."
+    )

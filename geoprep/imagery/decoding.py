@@ -1,37 +1,34 @@
-"""Decode many images on threads, in order."""
+"""Decode many images into a store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from geoprep.errors import listing
 from geoprep.imagery.files import decode
-from geoprep.progress import log, progress_bar
-from geoprep.tasks import Workers
+from geoprep.progress import log
+from geoprep.store.writer import Piece, StoreWriter
 
 CORRUPT = "corrupt photo"
-_TASK_IMAGES = 16
+TASK_IMAGES = 16
 
 
-def decoded(paths: Sequence[Path | None], size: int, workers: Workers) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Runs of images, and which of them exist and could be read; the others are black. Corrupt files are named."""
+def store_photos(paths: Sequence[Path | None], size: int, writer: StoreWriter) -> np.ndarray:
+    """Write `photo`, black where there is none. Returns which samples got one."""
 
-    def run(start: int) -> tuple[np.ndarray, np.ndarray]:
-        images = [path and decode(path, size) for path in paths[start : start + _TASK_IMAGES]]
-        black = np.zeros((3, size, size), np.uint8)
-        return np.stack([black if image is None else image for image in images]), np.array(
-            [image is not None for image in images]
-        )
+    def run(files: list[Path | None]) -> Piece:
+        images, black = [path and decode(path, size) for path in files], np.zeros((3, size, size), np.uint8)
+        stacked = np.stack([black if image is None else image for image in images])
+        return np.array([image is not None for image in images]), {"photo": stacked}
 
-    corrupt: list[Path] = []
-    starts = range(0, len(paths), _TASK_IMAGES)
-    with progress_bar("Decoding photos", len(paths)) as advance:
-        for start, (images, read) in zip(starts, workers.in_order(run, starts), strict=True):
-            corrupt += [
-                path for path, fine in zip(paths[start : start + len(read)], read, strict=True) if path and not fine
-            ]
-            advance(len(read))
-            yield images, read
-    if corrupt:
-        log.warning("%d corrupt photo(s) were left out: %s", len(corrupt), listing(corrupt, 10))
+    starts = range(0, len(paths), TASK_IMAGES)
+    tasks = [[path and path.absolute() for path in paths[start : start + TASK_IMAGES]] for start in starts]
+    stored = writer.fill("Decoding photos", run, tasks)
+    name_corrupt([path for path, fine in zip(paths, stored, strict=True) if path and not fine])
+    return stored
+
+
+def name_corrupt(paths: Sequence[Path]) -> None:
+    if paths:
+        log.warning("%d corrupt photo(s) were left out: %s", len(paths), listing(paths, 10))

@@ -11,7 +11,9 @@ from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, listing
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
-MOST_IMAGE_SIDE = 4096
+MOST_IMAGE_SIDE = 4096  # in a store
+MOST_IMAGE_PIXELS = 150_000_000  # in a file
+MASK_FOLDERS, DEPTH_FOLDERS = ("masks", "mask", "labels", "annotations"), ("depth", "depths")
 _EXTENSION = re.compile("(" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + ")$")
 
 
@@ -37,19 +39,44 @@ def find_images(folder: PathLike) -> list[Path]:
     return sorted(found)
 
 
-def decode(path: Path, size: int) -> np.ndarray | None:
-    """The whole frame, upright, as uint8 RGB (3, size, size). None if the file is corrupt."""
+def require_pixels(name: object, width: int, height: int) -> None:
+    if width * height > MOST_IMAGE_PIXELS:
+        raise GeoprepError(f"{name} has {width:,} x {height:,} pixels; the limit is {MOST_IMAGE_PIXELS:,}. Shrink it.")
+
+
+def opened_image(path: Path) -> Image.Image:
+    """Only the header has been read."""
     try:
-        with Image.open(path) as image:
-            image.draft("RGB", (size, size))  # JPEGs decode at a half, a quarter or an eighth of their size
+        image = Image.open(path)
+    except Image.DecompressionBombError:
+        raise GeoprepError(f"{path} has more pixels than the limit of {MOST_IMAGE_PIXELS:,}. Shrink it.") from None
+    require_pixels(path, *image.size)
+    return image
+
+
+def upright(path: Path, least_side: int | None = None) -> Image.Image | None:
+    """An 8-bit image, turned as its EXIF says; None if the file is corrupt. JPEGs may come shrunk to `least_side`."""
+    try:
+        with opened_image(path) as image:
+            if least_side:
+                image.draft("RGB", (least_side, least_side))
+            image.load()
             ImageOps.exif_transpose(image, in_place=True)
-            deep = image.mode.startswith("I")
-            pixels = (
-                Image.fromarray(np.rint(np.clip(np.asarray(image) / 257, 0, 255)).astype(np.uint8)) if deep else image
-            )
-            small = pixels.convert("RGB").resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2)
-    except Image.DecompressionBombError as error:
-        raise GeoprepError(f"{path} is too large: {error}") from None
+    except GeoprepError:
+        raise
     except (OSError, SyntaxError, ValueError):
         return None
-    return np.asarray(small).transpose(2, 0, 1)
+    if image.mode.startswith("I"):
+        return Image.fromarray(np.rint(np.clip(np.asarray(image) / 257, 0, 255)).astype(np.uint8))
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def squared(image: Image.Image, size: int) -> np.ndarray:
+    """The whole frame as uint8 (band, size, size)."""
+    return np.atleast_3d(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2)).transpose(2, 0, 1)
+
+
+def decode(path: Path, size: int) -> np.ndarray | None:
+    """RGB; None if the file is corrupt."""
+    image = upright(path, size)
+    return None if image is None else np.broadcast_to(squared(image, size), (3, size, size))

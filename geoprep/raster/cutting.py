@@ -2,7 +2,7 @@
 
 import enum
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from geoprep.raster.stack import Stack
 from geoprep.store.schema import PatchShape
 from geoprep.tasks import Workers
 
-_TASK_ROWS, _TASK_COLUMNS = 512, 2048
+_TASK_ROWS, _TASK_COLUMNS, _SWATH_BLOCKS = 512, 2048, 8
 _TASK_BYTES = 8 << 20
 _MOST_FAILED_DRAWS = 200_000
 
@@ -29,11 +29,7 @@ class Verdict(enum.IntEnum):
 REASONS = ("", "no coordinates", "outside the raster", "no data at the centre", "too few valid cells")
 
 
-@dataclass(frozen=True)
-class Cut:
-    points: np.ndarray  # indices into the caller's coordinates
-    verdicts: np.ndarray
-    patches: dict[str, np.ndarray]  # of the kept points
+Task = tuple[np.ndarray, np.ndarray]  # indices into the caller's points, and their (column, row)
 
 
 @dataclass(frozen=True)
@@ -42,27 +38,25 @@ class Cutter:
     shapes: list[PatchShape]
     min_valid: float
 
-    def cut(self, x: np.ndarray, y: np.ndarray, workers: Workers) -> Iterator[Cut]:
-        """Work through the raster block by block. The order depends only on the points."""
+    def tasks(self, x: np.ndarray, y: np.ndarray) -> list[Task]:
+        """The points near the raster, block by block. The order depends only on the points and the file's layout."""
         grid = self.stack.base.grid
         centres = np.column_stack(grid.to_cells(x, y))
-        inside = ((centres >= -1) & (centres <= (grid.width + 1, grid.height + 1))).all(axis=1)
-        yield Cut(np.flatnonzero(~inside), np.full((~inside).sum(), Verdict.OUTSIDE, np.int8), {})
-        yield from workers.in_order(
-            lambda points: self._cut_block(points, centres[points]), self._blocks(np.flatnonzero(inside), centres)
-        )
-
-    def _blocks(self, points: np.ndarray, centres: np.ndarray) -> Iterator[np.ndarray]:
+        points = np.flatnonzero(((centres >= -1) & (centres <= (grid.width + 1, grid.height + 1))).all(axis=1))
         column, row = (np.maximum(centres[points], 0) // (_TASK_COLUMNS, _TASK_ROWS)).astype(np.int64).T
-        block = row * (column.max(initial=0) + 1) + column
+        # Down a tiled file in swaths, so that the pages between two rows of blocks are still in the cache.
+        swath = column // _SWATH_BLOCKS * (self.stack.base.sources[0].block_shape[1] <= _TASK_COLUMNS)
+        block = (swath * (row.max(initial=0) + 1) + row) * (column.max(initial=0) + 1) + column
         order = np.lexsort((centres[points, 0], block))
         sample_bytes = 4 * len(self.stack.band_names) * max(shape.span for shape in self.shapes) ** 2
         most = max(1, _TASK_BYTES // sample_bytes)
-        for members in np.split(points[order], np.flatnonzero(np.diff(block[order])) + 1):
-            for start in range(0, len(members), most):
-                yield members[start : start + most]
+        blocks = np.split(points[order], np.flatnonzero(np.diff(block[order])) + 1)
+        parts = (members[start : start + most] for members in blocks for start in range(0, len(members), most))
+        return [(part, centres[part]) for part in parts]
 
-    def _cut_block(self, points: np.ndarray, centres: np.ndarray) -> Cut:
+    def cut(self, task: Task) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Rows of (point, verdict), and the patches of the points that are kept."""
+        points, centres = task
         patches = self._patches(centres, [shape for shape in self.shapes if shape.scale == 1])
         verdicts = np.full(len(points), Verdict.KEPT, np.int8)
         gappy = np.zeros(len(points), bool)
@@ -76,7 +70,8 @@ class Cutter:
         kept = verdicts == Verdict.KEPT
         if not kept.all():
             patches = {name: values[kept] for name, values in patches.items()}
-        return Cut(points, verdicts, patches | self._patches(centres[kept], [s for s in self.shapes if s.scale > 1]))
+        patches |= self._patches(centres[kept], [shape for shape in self.shapes if shape.scale > 1])
+        return np.column_stack([points, verdicts]), patches
 
     def has_data(self, centres: np.ndarray) -> np.ndarray:
         """Whether the source cell under each (column, row) has a value."""
@@ -94,14 +89,17 @@ class Cutter:
             self.min_valid,
         )
         random, found = np.random.default_rng(seed), np.empty((0, 2))
-        drawn = 0
-        while len(found) < count and (len(found) or drawn < _MOST_FAILED_DRAWS):
+        grid, drawn = self.stack.base.grid, 0
+        fits = all(
+            min(s.size, grid.width) * min(s.size, grid.height) >= self.min_valid * s.size**2 for s in screen.shapes
+        )
+        while fits and len(found) < count and (len(found) or drawn < _MOST_FAILED_DRAWS):
             success = (len(found) + 1) / (drawn + 1)
             draws = int(min(1.05 * (count - len(found)) / success + 100, 2e6, 2e6 if drawn else 500))
             places = self._draw(draws, random)
             kept = np.zeros(len(places), bool)
-            for cut in screen.cut(places[:, 0], places[:, 1], workers):
-                kept[cut.points] = cut.verdicts == Verdict.KEPT
+            for facts in workers.in_order(lambda task: screen.cut(task)[0], screen.tasks(*places.T)):
+                kept[facts[:, 0]] = facts[:, 1] == Verdict.KEPT
             found, drawn = np.concatenate([found, places[kept]]), drawn + draws
         return found[:count, 0], found[:count, 1]
 

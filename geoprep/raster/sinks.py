@@ -11,7 +11,7 @@ import numpy as np
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
 from geoprep.journal import Journal
-from geoprep.outputs import check_room, scratch_folder, staged
+from geoprep.outputs import Size, check_room, scratch_folder, staged
 from geoprep.progress import progress_bar
 from geoprep.raster.cogs import CogWriter
 from geoprep.raster.grid import Window
@@ -76,10 +76,13 @@ def deliver(
     compute: Callable[[Window], np.ndarray],
     out: PathLike | None,
     pool: Workers,
-    overwrite: bool,
     inputs: Sequence[object],
-) -> "Path | DataArray":
+    overwrite: bool,
+    dry_run: bool,
+) -> "Path | DataArray | Size":
     """Compute every block, into the file `out` or else into a DataArray."""
+    if dry_run:
+        return Size(product.grid.height * product.grid.width, "cells", product.raw_bytes)
     if out is not None:
         require_geotiff_name(out)
         with staged(out, "file", overwrite, inputs) as draft:

@@ -46,6 +46,16 @@ def shaded_colors(tiles: np.ndarray, cell: tuple[float, float]) -> np.ndarray:
     return np.nan_to_num(np.clip(tint * (0.3 + hillshade(heights, cell))[..., None], 0, 1), nan=1)
 
 
+def photo_colors(photos: np.ndarray) -> np.ndarray:
+    """Grey or colour photos as RGB, each brightened until its lightest parts are white."""
+    scaled = np.clip(photos / np.maximum(np.percentile(photos, 99.5, axis=(1, 2, 3), keepdims=True), 1), 0, 1)
+    return np.broadcast_to(scaled.transpose(0, 2, 3, 1), (len(photos), *photos.shape[2:], 3))
+
+
+def image_row(images: np.ndarray, cell: tuple[float, float] | None) -> dict[str, np.ndarray]:
+    return {"DEM": shaded_colors(images, cell)} if cell else {"Image": photo_colors(images)}
+
+
 def class_colors(indices: np.ndarray, legend: Legend) -> np.ndarray:
     """Class indices as RGB; -1 is white."""
     return to_rgba_array([*legend.colors, "white"])[:, :3][indices]

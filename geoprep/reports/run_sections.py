@@ -66,13 +66,13 @@ def scores(metrics: dict[str, Any], brief: bool = False) -> Section:
 def _predictions(run: Path, facts: dict[str, Any], metrics: dict[str, Any]) -> Section:
     legend, confusion = Legend.from_json(facts["classes"]), np.array(metrics["test"]["confusion"])
     with np.load(run / "examples.npz") as tiles:
-        rows = {"DEM": gallery.shaded_colors(tiles["image"], facts["cell_metres"])}
+        rows = gallery.image_row(tiles["image"], facts["cell_metres"])
         rows |= {name.title(): gallery.class_colors(tiles[name], legend) for name in ("truth", "prediction")}
     shares = {
         name: (100 * confusion.sum(axis) / confusion.sum()).tolist() for name, axis in (("true", 1), ("predicted", 0))
     }
     pictures = [
-        Picture.of(gallery.contact_sheet(rows, legend), "Random test tiles."),
+        Picture.of(gallery.contact_sheet(rows, legend), "Random test samples. White is not labelled."),
         Picture.of(charts.grouped_bars(metrics["classes"], shares, "% of test pixels"), "True and predicted shares."),
     ]
     return Section("Predictions", pictures=pictures)

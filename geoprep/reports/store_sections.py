@@ -61,12 +61,15 @@ def _maps(store: Store, split: Split | None) -> Section:
 
 def _classes(store: Store, split: Split | None) -> Section:
     section, legend = Section("Classes"), store.header.classes
+    if store.header.tags:
+        counts = zip(store.header.tags, (store["tags"] == 1).sum(axis=0), strict=True)
+        section.tables.append(Listing([[name, f"{count:,}"] for name, count in counts], ["Tag", "Images"]))
     if not len(legend):
         return section
     totals = legend.counts(store["label"])
     parts = {name: part["classes"] for name, part in split.summary(store)["parts"].items()} if split else {}
     rows = [[name, f"{total:,}", *(f"{part[name]:,}" for part in parts.values())] for name, total in totals.items()]
-    section.tables.append(Listing(rows, ["Class", "All", *parts], "Tiles by majority class." * ("mask" in store)))
+    section.tables.append(Listing(rows, ["Class", "All", *parts], "Samples by majority class." * ("mask" in store)))
     if "mask" in store:
         section.pictures.append(_pixel_shares(store, split))
         return section
@@ -93,21 +96,23 @@ def _gallery(store: Store) -> Section:
         rows = {name: gallery.relief_colors(store.array(shape.name).read(samples)) for name, samples in chosen.items()}
         caption = f"Random {shape.name} of each class, each on its own colour scale. Yellow is high; grey is no data."
         section.pictures.append(Picture.of(gallery.contact_sheet(rows), caption))
-    camera = "photo" if "photo" in store else "image" if store.header.kind == "images" else None
+    camera = "photo" if "photo" in store else "image" if store.header.kind == "images" and "mask" not in store else None
     if camera:
         with_photo = np.flatnonzero(store["has_photo"]) if "has_photo" in store else np.arange(len(store))
         rows = {
-            name: store.array(camera).read(samples).transpose(0, 2, 3, 1) / 255
+            name: gallery.photo_colors(store.array(camera).read(samples))
             for name, samples in gallery.examples(store, with_photo).items()
         }
         section.pictures += [Picture.of(gallery.contact_sheet(rows), "Random photos of each class.")] if rows else []
-    if "image" in store and store.header.cell_metres:
+    if "image" in store and not camera:
         samples = np.stack([np.resize(samples, 12) for samples in chosen.values()], axis=1).ravel()
         samples, legend = np.array(list(dict.fromkeys(samples))[:8]), store.header.classes
-        rows = {"Tile": gallery.shaded_colors(store.array("image").read(samples), store.header.cell_metres)}
+        rows = gallery.image_row(store.array("image").read(samples), store.header.cell_metres)
         if "mask" in store:
             rows["Mask"] = gallery.class_colors(legend.indices(store.array("mask").read(samples)), legend)
-        section.pictures.append(Picture.of(gallery.contact_sheet(rows, legend), "Tiles of different majority classes."))
+        section.pictures.append(
+            Picture.of(gallery.contact_sheet(rows, legend), "Samples of different majority classes.")
+        )
     return section
 
 

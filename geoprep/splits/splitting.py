@@ -9,7 +9,7 @@ import numpy as np
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, listing, require_choice, require_range
 from geoprep.progress import log
-from geoprep.splits.balancing import deal, deal_evenly
+from geoprep.splits.balancing import class_counts, deal, deal_evenly
 from geoprep.splits.layout import Layout
 from geoprep.splits.lines import survey_lines
 from geoprep.splits.saved import Split, SplitSettings
@@ -38,7 +38,8 @@ def split(
     Except with `by="random"`, samples are left out until no footprint touches one with another role.
 
     Args:
-        by: "block" (the default), "line" (straight legs of the tracks), "group" or "random".
+        by: "block" (the default), "line" (straight legs of the tracks), "group" or "random". Images that came
+            with a test set keep it ("own") unless another way is named.
         test: The share of labelled samples to test on.
         validation: The share to validate on.
         folds: Make this many folds instead; each is the test set once.
@@ -46,8 +47,11 @@ def split(
         buffer: Metres to leave between footprints, beyond not touching.
     """
     opened = Store(store)
-    by = by or ("block" if "x" in opened else "group" if len(np.unique(opened["group"])) >= 5 else "random")
-    require_choice("--by", by, METHODS)
+    own = "own_test" in opened and folds is None
+    by = by or (
+        "own" if own else "block" if "x" in opened else "group" if len(np.unique(opened["group"])) >= 5 else "random"
+    )
+    require_choice("--by", by, [*METHODS, *["own"] * own])
     require_range("--test", test, 0.001, 0.95)
     require_range("--validation", validation, 0, round(0.99 - test, 3))
     require_range("--buffer", buffer, 0, 1e7)
@@ -56,6 +60,8 @@ def split(
         test, validation = 1 / folds, 0
     if block_size is not None:
         require_range("--block-size", block_size, 1e-6, 1e7)
+    if "own_test" in opened and by != "own":
+        log.warning("This replaces the data set's own test split, so scores will not compare with published ones.")
     if by in ("block", "line") and "x" not in opened:
         raise GeoprepError(f"{opened.path} has no positions, so it cannot be split by {by}. Use --by group or random.")
     chosen = _Splitter.of(opened, SplitSettings(by, test, validation, folds, block_size, (0, 0), buffer, seed)).best()
@@ -87,6 +93,8 @@ class _Splitter:
 
     def best(self) -> Split:
         random = np.random.default_rng(self.settings.seed)
+        if self.settings.by == "own":
+            return self._round_own_test(random)
         codes, shares = np.array(list(self.shares), np.int8), np.array(list(self.shares.values()))
         if self.settings.by == "random":
             parts = np.empty(len(self.classes), np.int8)
@@ -99,6 +107,15 @@ class _Splitter:
             cost, parts = judge.improved(deal(judge.counts, shares, random), random)
             candidates.append((cost, settings, codes[parts][units]))
         return self._finished(*min(candidates, key=lambda candidate: candidate[0])[1:])
+
+    def _round_own_test(self, random: np.random.Generator) -> Split:
+        """The publisher's test set stays; whole groups of the rest go to validation."""
+        rest, roles = ~self.store["own_test"], np.full(len(self.classes), TEST, np.int8)
+        groups = np.where(self.store["group"] == "", self.store["id"], self.store["group"])[rest]
+        units, share = np.unique(groups, return_inverse=True)[1], max(self.settings.validation, 1e-9)
+        parts = deal(class_counts(units, self.classes[rest]), np.array([1 - share, share]), random)
+        roles[rest] = np.array([TRAIN, VALIDATION])[parts[units]]
+        return Split(replace(self.settings, test=round(1 - float(rest.mean()), 4)), roles)
 
     def _unit_choices(self, random: np.random.Generator) -> Iterator[tuple[SplitSettings, np.ndarray]]:
         """Each sample's unit, once for every trial. Blocks start from a new origin each time."""
@@ -153,7 +170,7 @@ def _check(chosen: Split, store: Store) -> None:
         untrained |= set(classes[counted]) - set(classes[training])
         tested |= set(classes[testing])
     for missing, role in ((untrained, "training"), (set(classes[counted]) - tested, "test")):
-        if missing:
+        if missing and "mask" not in store:  # a tile's label is only its commonest class
             where = f"some fold's {role} set" if chosen.settings.folds else f"the {role} set"
             log.warning("No sample in %s for: %s.", where, listing(legend.names[index] for index in sorted(missing)))
     if chosen.settings.by == "random" and "x" in store:

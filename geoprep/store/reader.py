@@ -114,12 +114,15 @@ class Store:
             raise GeoprepError(f"{self.path} has no array {name!r}. It has: {listing(self.names)}.")
         return StoredArray.at(self.path / name)
 
+    @property
+    def dropped_rows(self) -> Dropped:
+        return Dropped(*(StoredArray.at(self.path / "dropped" / name).read() for name in Dropped.__dataclass_fields__))
+
     def dropped(self) -> "pd.DataFrame":
         """The rows that did not become samples: id, x, y and reason."""
         import pandas as pd
 
-        columns = {name: StoredArray.at(self.path / "dropped" / name).read() for name in Dropped.__dataclass_fields__}
-        return pd.DataFrame({name: values.tolist() for name, values in columns.items()})
+        return pd.DataFrame({name: values.tolist() for name, values in vars(self.dropped_rows).items()})
 
     def to_xarray(self) -> "xr.Dataset":
         """A lazy view of every array."""

@@ -52,6 +52,7 @@ class Header:
     footprint: int = 0  # the width, in cells, of the largest patch or tile
     bands: list[str] = field(default_factory=list)
     classes: Legend = field(default_factory=Legend)
+    tags: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

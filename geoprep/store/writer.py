@@ -1,23 +1,28 @@
 """The one store writer. Large arrays stream to disk chunk by chunk; the header is written last."""
 
 import hashlib
+import shutil
 import warnings
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import zarr
 
+from geoprep.journal import Journal
 from geoprep.legend import IGNORED_PIXEL, UNLABELLED
+from geoprep.progress import progress_bar
 from geoprep.store import chunks
 from geoprep.store.schema import Dropped, Header
 from geoprep.tasks import Workers
 
 _COLUMN_CHUNK = 1 << 18
+Piece = tuple[np.ndarray, dict[str, np.ndarray]]  # what a task has to tell, and its samples by array
+Task = TypeVar("Task")
 
 
 def _dimensions(name: str) -> list[str]:
@@ -28,6 +33,8 @@ def _dimensions(name: str) -> list[str]:
         "photo": ["sample", "rgb", "y_photo", "x_photo"],
         "image": ["sample", "band", "y_image", "x_image"],
         "mask": ["sample", "y_mask", "x_mask"],
+        "rover": ["sample", "y_mask", "x_mask"],
+        "tags": ["sample", "tag"],
     }[name]
 
 
@@ -60,7 +67,8 @@ class _Stream:
     """Collects the samples of one array into chunks, and has each compressed and written on a worker."""
 
     def __init__(self, path: Path, first: np.ndarray, most_samples: int, workers: Workers) -> None:
-        path.mkdir()
+        path.mkdir(exist_ok=True)
+        (path / "zarr.json").unlink(missing_ok=True)
         self._path, self._workers = path, workers
         self._fill = np.nan if first.dtype.kind == "f" else IGNORED_PIXEL if path.name == "mask" else 0
         rows = chunks.samples_per_chunk(first.itemsize * int(np.prod(first.shape[1:])), most_samples)
@@ -88,6 +96,17 @@ class _Stream:
         else:
             self._buffer = np.empty_like(self._buffer)
 
+    def state(self) -> dict[str, np.ndarray]:
+        """Wait for the chunks under way, and return what is not in one yet."""
+        while self._writing:
+            self._checksums += self._writing.popleft()[0].result()
+        waiting = self._buffer[: self._count % len(self._buffer)]
+        return {"waiting": waiting, "checksums": np.frombuffer(self._checksums, np.uint8)}
+
+    def restore(self, waiting: np.ndarray, checksums: np.ndarray) -> None:
+        self._checksums, self._count = checksums.tobytes(), len(checksums) // 4 * len(self._buffer)
+        self.append(waiting)
+
     def close(self, attributes: Mapping[str, Any]) -> bytes:
         rows, *shape = self._buffer.shape
         if self._count % rows:
@@ -99,14 +118,42 @@ class _Stream:
 
 
 class StoreWriter:
-    def __init__(self, path: Path, most_samples: int, workers: Workers) -> None:
-        self._path, self._most_samples, self._workers = path, most_samples, workers
+    def __init__(self, path: Path, most_samples: int, workers: Workers, journal: Journal | None = None) -> None:
+        self.path, self._most_samples, self._workers, self._journal = path, most_samples, workers, journal
         self._streams: dict[str, _Stream] = {}
+        saved = journal.saved if journal else {}
+        self._progress = {key: values for key, values in saved.items() if key.endswith(("/done", "/facts"))}
+        path.mkdir(exist_ok=True)
+        for leftover in path.iterdir():  # of a job that was stopped while finishing
+            if f"{leftover.name}/waiting" not in saved:
+                (shutil.rmtree if leftover.is_dir() else Path.unlink)(leftover)
+        for name in (key.removesuffix("/waiting") for key in saved if key.endswith("/waiting")):
+            self._streams[name] = _Stream(path / name, saved[f"{name}/waiting"], most_samples, workers)
+            self._streams[name].restore(saved[f"{name}/waiting"], saved[f"{name}/checksums"])
+
+    def fill(self, title: str, compute: Callable[[Task], Piece], tasks: Sequence[Task]) -> np.ndarray:
+        """Append the samples of every task that an earlier try did not finish. Returns what all tasks had to tell."""
+        done = int(self._progress.get(f"{title}/done", 0))
+        facts = [self._progress[f"{title}/facts"]] if done else []
+        with progress_bar(title, len(tasks)) as advance:
+            advance(done)
+            for number, (told, arrays) in enumerate(self._workers.in_order(compute, tasks[done:]), done + 1):
+                self.append(arrays)
+                facts.append(told)
+                advance(1)
+                due = self._journal and self._journal.due
+                if due or number == len(tasks):
+                    self._progress |= {f"{title}/done": np.array(number), f"{title}/facts": np.concatenate(facts)}
+                if self._journal and due:
+                    states = {name: stream.state() for name, stream in self._streams.items()}
+                    flat = {f"{name}/{key}": values for name, state in states.items() for key, values in state.items()}
+                    self._journal.save(self._progress | flat)
+        return self._progress[f"{title}/facts"]
 
     def append(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name, samples in arrays.items():
             if name not in self._streams:
-                self._streams[name] = _Stream(self._path / name, samples, self._most_samples, self._workers)
+                self._streams[name] = _Stream(self.path / name, samples, self._most_samples, self._workers)
             self._streams[name].append(samples)
 
     def finish(self, header: Header, columns: Mapping[str, np.ndarray], dropped: Dropped) -> None:
@@ -116,15 +163,18 @@ class StoreWriter:
         attributes = {
             "label": {**flags, "comment": f"{UNLABELLED} is unlabelled"},
             "mask": {**flags, "comment": f"{IGNORED_PIXEL} is ignored"},
+            "tags": {"names": header.tags, "comment": f"{UNLABELLED} is unknown"},
+            "photo": {},
+            "rover": {},
         }
         for name, values in columns.items():
-            write_column(self._path / name, values, attributes.get(name))
+            write_column(self.path / name, values, attributes.get(name))
             digest.update("\0".join(values.tolist()).encode() if values.dtype.kind == "T" else values.tobytes())
         for name, stream in self._streams.items():
-            digest.update(stream.close(attributes.get(name, {} if name == "photo" else {"bands": header.bands})))
-        zarr.create_group(self._path / "dropped")
+            digest.update(stream.close(attributes.get(name, {"bands": header.bands})))
+        zarr.create_group(self.path / "dropped")
         for name, values in vars(dropped).items():
-            write_column(self._path / "dropped" / name, values)
+            write_column(self.path / "dropped" / name, values)
         header = replace(header, dropped=header.dropped | dropped.counts(), fingerprint=digest.hexdigest()[:32])
-        zarr.create_group(self._path, attributes={"geoprep": header.to_json()})
-        consolidate(self._path)
+        zarr.create_group(self.path, attributes={"geoprep": header.to_json()})
+        consolidate(self.path)

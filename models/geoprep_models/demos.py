@@ -26,7 +26,7 @@ class _Steps:
         words = ["geoprep", function.__name__, *map(str, inputs)]
         for name, values in options.items():
             flag = "-o" if name == "out" else "--" + name.replace("_", "-")
-            words += [word for value in as_list(values) for word in (flag, str(value))]
+            words += [word for value in as_list(values) for word in (flag, str(value))[: 1 + (value is not True)]]
         self.echo("\n$ " + shlex.join(words))
         self.show(function.__name__, function(*inputs, **options, **({"overwrite": True} if "out" in options else {})))
 
@@ -86,4 +86,28 @@ def _land(folder: Path, seed: int, step: _Steps) -> None:
     step(geoprep.report, store, run, folder / "map.tif", out=folder / "report.html")
 
 
-_SCENES = {"seafloor": _seafloor, "land": _land}
+def _mars(folder: Path, seed: int, step: _Steps) -> None:
+    """Clean views from a rover and a drone have labels. A grainy fisheye stands in for the real camera."""
+    from geoprep.synthetic.mars import write_scenes
+
+    source, target, run = folder / "source.zarr", folder / "target.zarr", folder / "uda"
+    write_scenes(folder / "simulator", 320, 96, "both", seed=2 * seed)
+    write_scenes(folder / "camera", 160, 144, "rover", fisheye=True, seed=2 * seed + 1)
+    step(geoprep.images, folder / "simulator", classes="ai4mars", size=96, out=source)
+    step(geoprep.images, folder / "camera", classes="ai4mars", lens="ingenuity", size=96, out=target)
+    step(geoprep.split, target)
+    step(
+        geoprep_models.train,
+        "segformer-uda",
+        source,
+        target=target,
+        set=["steps=300", "network.photo_size=64"],
+        out=run,
+    )
+    step(geoprep_models.evaluate, run, target)
+    step(geoprep.defisheye, folder / "camera" / "images" / "site_000", lens="ingenuity", out=folder / "straight")
+    step(geoprep_models.predict, run, folder / "straight", overlays=True, out=folder / "masks")
+    step(geoprep.report, source, target, run, out=folder / "report.html")
+
+
+_SCENES = {"seafloor": _seafloor, "land": _land, "mars": _mars}

@@ -12,6 +12,7 @@ from geoprep.errors import GeoprepError
 from geoprep.runfiles import read_metrics, read_run, run_summary
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
+from geoprep.store.schema import TRAIN
 from geoprep_models.networks.models import Model, ModelSpec, build_model
 from geoprep_models.recipes.schema import Recipe
 from geoprep_models.tensorfiles import load_tensors, under
@@ -62,19 +63,29 @@ class Run:
         model.load_state_dict(weights)
         return model.eval()
 
-    def store(self) -> Store:
-        """The store that it was trained on: where it was, or where it lay relative to the run."""
-        recorded = self.facts["store"]
+    def store(self, recorded: dict[str, Any] | None = None) -> Store:
+        """The store that it was trained on, or another that it records: where it was, or lay relative to the run."""
+        recorded = recorded or self.facts["store"]
         for path in (self.path / recorded["relative_path"], Path(recorded["path"])):
             if (path / "zarr.json").exists() and Store(path).header.fingerprint == recorded["fingerprint"]:
                 return Store(path)
         raise GeoprepError(f"The store that {self.path} was trained on, {recorded['path']}, has moved or changed.")
 
+    def is_home(self, store: Store) -> bool:
+        """Whether a store holds the samples that it was trained on. Names alone do not say so for images."""
+        recorded = self.facts["store"]
+        placed = "x" in store or store.header.fingerprint == recorded["fingerprint"]
+        return (placed or store.header.sources == recorded["sources"]) and samples_digest(store) == recorded[
+            "samples_digest"
+        ]
+
     def has_seen(self, store: Store) -> np.ndarray:
         """Which samples of any store overlap a sample whose label the final model learnt from."""
         seen = self.split["final"]
-        if samples_digest(store) == self.facts["store"]["samples_digest"] and "x" not in store:
+        if "x" not in store and self.is_home(store):
             return seen
+        if store.header.fingerprint in [other["fingerprint"] for other in self.facts["other_stores"]]:
+            return store["split"] == TRAIN if "split" in store else np.ones(len(store), bool)
         if "x" not in store or "x" not in self.split:
             return np.zeros(len(store), bool)
         x, y = self.split["x"][seen], self.split["y"][seen]

@@ -22,6 +22,7 @@ def align(
     raster_crs: options.RasterCrs = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    dry_run: options.DryRun = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:

@@ -11,12 +11,27 @@ from geoprep_cli.printing import show
 def images(
     folder: Annotated[Path, Argument(metavar="DIR")],
     out: options.Out,
-    size: Annotated[int, Option(metavar="N", help="The side of the stored square.")] = 224,
+    layout: Annotated[str | None, Option(metavar="folder|ai4mars|pancam|label-studio")] = None,
+    size: Annotated[
+        int | None, Option(metavar="N", help="The side of the stored square; 256 with masks, else 224.")
+    ] = None,
     classes: options.Classes = None,
-    unlabelled: Annotated[bool, Option("--unlabelled", help="The subfolders are dives, not classes.")] = False,
+    lens: Annotated[str | None, Option(metavar="NAME|FILE", help="Straighten a fisheye first.")] = None,
+    grey: Annotated[bool, Option("--grey", help="Store one band.")] = False,
+    unlabelled: Annotated[bool, Option("--unlabelled", help="Read no labels; subfolders are groups.")] = False,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="The table of tags, or Label Studio's JSON.")] = None,
+    masks: Annotated[Path | None, Option(metavar="DIR", help="The masks, if not in DIR/masks.")] = None,
+    depth: Annotated[Path | None, Option(metavar="DIR", help="The depth maps, if not in DIR/depth.")] = None,
+    max_depth: Annotated[float, Option(metavar="M", help="Ignore pixels farther than this.")] = 30,
+    group: Annotated[str | None, Option(metavar="REGEX", help="What names each file's group, such as its sol.")] = None,
+    agreement: Annotated[int, Option(metavar="N", help="AI4Mars: how many experts must agree.")] = 3,
+    background: Annotated[str | None, Option(metavar="NAME", help="Label Studio: the class of undrawn pixels.")] = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    resume: options.Resume = False,
+    dry_run: options.DryRun = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Put photos without positions into a store; each subfolder is a class."""
+    """Put camera images into a store, with their classes, masks or tags."""
     show("images", geoprep.images(**options.given(locals())), json)

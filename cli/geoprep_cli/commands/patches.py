@@ -34,6 +34,10 @@ def patches(
     raster_crs: options.RasterCrs = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    append: Annotated[bool, Option("--append", help="Add to the store, keeping its split.")] = False,
+    resume: options.Resume = False,
+    dry_run: options.DryRun = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:

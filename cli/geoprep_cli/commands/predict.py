@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import geoprep_models
 from geoprep_cli import options
@@ -9,7 +9,7 @@ from geoprep_cli.printing import show
 
 def predict(
     run: options.RunPath,
-    rasters: options.Rasters,
+    rasters: Annotated[list[str], Argument(metavar="RASTER...|DIR")],
     out: options.Out,
     layer: options.Layers = None,
     like: options.Like = None,
@@ -17,14 +17,16 @@ def predict(
     types: Annotated[int | None, Option(metavar="K", help="Map K kinds of terrain instead of classes.")] = None,
     polygons: Annotated[bool, Option("--polygons", help="Also write the classes as a GeoPackage.")] = False,
     report: Annotated[bool, Option(help="Also write a web page with the maps.")] = True,
+    overlays: Annotated[bool, Option("--overlays", help="For images: also write them with their masks.")] = False,
     negate: options.Negate = None,
     raster_crs: options.RasterCrs = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     resume: options.Resume = False,
+    dry_run: options.DryRun = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Map a raster with a run, with layers that say where to trust it."""
+    """Map a raster, with layers that say where to trust it; or segment images."""
     show("predict", geoprep_models.predict(**options.given(locals())), json)

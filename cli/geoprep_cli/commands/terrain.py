@@ -19,6 +19,7 @@ def terrain(
     raster_crs: options.RasterCrs = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    dry_run: options.DryRun = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:

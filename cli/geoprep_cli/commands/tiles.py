@@ -23,6 +23,9 @@ def tiles(
     negate: options.Negate = None,
     raster_crs: options.RasterCrs = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    resume: options.Resume = False,
+    dry_run: options.DryRun = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:

@@ -10,8 +10,9 @@ from geoprep_cli.printing import show
 
 def train(
     recipe: Annotated[str, Argument(metavar="RECIPE|FILE.yaml")],
-    store: options.StorePath,
+    store: Annotated[list[str], Argument(metavar="STORE...")],
     out: options.Out,
+    target: Annotated[str | None, Option(metavar="STORE", help="Unlabelled images to adapt to.")] = None,
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting, such as epochs=10.")] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from this run's weights.")] = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Fit the whole schedule into this time.")] = None,

@@ -36,7 +36,10 @@ def evaluate(run: PathLike, store: PathLike | None = None, *, fine_tune: bool = 
     opened = Run(run)
     trial = Trial.of(opened, opened.store() if store is None else Store(store))
     if opened.spec.segments:
-        return _summary(trial, segmentation.confusions_by_method(trial), ("accuracy", "macro_f1", "miou"))
+        by_method, thresholded = segmentation.confusions_by_method(trial)
+        summary = _summary(trial, by_method, ("accuracy", "macro_f1", "miou"))
+        summary["test"]["thresholded_miou"] = thresholded
+        return summary | (segmentation.tag_scores(trial) if opened.spec.tags else {})
     return _classification(trial, fine_tune)
 
 

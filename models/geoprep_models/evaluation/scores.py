@@ -74,3 +74,18 @@ def lead(model: np.ndarray, control: np.ndarray, figures: Sequence[str]) -> dict
     our_draws, their_draws = _resampled(model), _resampled(control)
     gaps = {name: our_draws[name] - their_draws[name] for name in figures}
     return {**{name: ours[name] - theirs[name] for name in figures}, "intervals": _intervals(gaps, model, figures)}
+
+
+def thresholded_mious(by_image: np.ndarray, least_pixels: float) -> list[float]:
+    """Each image's mean IoU over the classes of which it truly has enough. It runs higher than the data set's mIoU."""
+    right, true, predicted = np.moveaxis(_margins(by_image), -2, 0)
+    ious, counted = right / np.maximum(true + predicted - right, 1), true >= max(least_pixels, 1)
+    return [float(row[kept].mean()) for row, kept in zip(ious, counted, strict=True) if kept.any()]
+
+
+def tag_f1(truth: np.ndarray, guesses: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
+    """Truth of -1 is left out, and so is a tag that no sample has."""
+    right, true, predicted = (part.sum(axis=0) for part in (guesses & (truth == 1), truth == 1, guesses & (truth >= 0)))
+    by_tag = {name: float(2 * r / (t + p)) for name, r, t, p in zip(names, right, true, predicted, strict=True) if t}
+    micro = float(2 * right.sum() / max(true.sum() + predicted.sum(), 1))
+    return {"macro_f1": float(np.mean(list(by_tag.values()) or 0)), "micro_f1": micro, "per_tag": by_tag}

@@ -1,6 +1,7 @@
 """Per-pixel confusion matrices of a segmenter and its controls, pooled over folds."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,15 +9,19 @@ from sklearn.ensemble import RandomForestClassifier
 
 from geoprep.legend import Legend
 from geoprep.raster.attributes import Neighbourhoods
+from geoprep.splits.saved import samples_in
 from geoprep.store.reader import Store
 from geoprep_models.data.batches import INDEX, Batch, in_order
+from geoprep_models.devices import choose_device
 from geoprep_models.evaluation.probes import at_most
-from geoprep_models.evaluation.scores import confusions
+from geoprep_models.evaluation.scores import confusions, tag_f1, thresholded_mious
 from geoprep_models.evaluation.trial import Trial
-from geoprep_models.networks.models import Model
+from geoprep_models.inference.features import outputs
+from geoprep_models.networks.models import Model, SceneSegmenter
 
 _FOREST_PIXELS, _FOREST_TILES, _EXAMPLES = 30_000, 600, 6
 _FOREST_ATTRIBUTES = {3: ("slope", "northness", "eastness", "tpi"), 9: ("slope", "tpi"), 27: ("tpi",), 81: ("tpi",)}
+_LEAST_SHARE = 0.005  # of an image; a class with fewer true pixels is left out of its thresholded mIoU
 Guesser = Callable[[Batch], np.ndarray]
 
 
@@ -70,18 +75,35 @@ def _controls(trial: Trial, home: Store, known: np.ndarray) -> dict[str, Guesser
     return controls
 
 
-def confusions_by_method(trial: Trial) -> dict[str, np.ndarray]:
-    """By block, for "model" and each control."""
+def confusions_by_method(trial: Trial) -> tuple[dict[str, np.ndarray], float]:
+    """By block, for "model" and each control; and the model's thresholded mIoU, averaged over the images."""
     totals: dict[str, np.ndarray] = {}
+    per_image = []
     for fold in trial.folds:
         guessers = {"model": model_guesser(trial.model(fold))}
         guessers |= _controls(trial, trial.home, fold.known) if trial.home is not None else {}
         for batch, truth in tiles_with_truth(trial.store, fold.tested, trial.legend):
-            blocks, count = trial.blocks(batch[INDEX].numpy())
+            (blocks, count), images = trial.blocks(batch[INDEX].numpy()), np.arange(len(truth))[:, None, None]
             for name, guess in guessers.items():
-                counts = confusions(truth, guess(batch), blocks[:, None, None], count, len(trial.legend))
-                totals[name] = totals.get(name, 0) + counts
-    return totals
+                counts = confusions(truth, guess(batch), images, len(truth), len(trial.legend))
+                np.add.at(totals.setdefault(name, np.zeros((count, *counts.shape[1:]), int)), blocks, counts)
+                per_image += thresholded_mious(counts, _LEAST_SHARE * truth[0].size) if name == "model" else []
+    return totals, float(np.mean(per_image or 0))
+
+
+def tag_scores(trial: Trial) -> dict[str, Any]:
+    """F1 on the test samples of the store whose tags were learnt, or of the tested store if it has the same tags."""
+    model, run = trial.run.model().to(choose_device()), trial.run
+    assert isinstance(model, SceneSegmenter)
+    own = [run.store(other) for other in run.facts["other_stores"]] if trial.home is trial.store else []
+    store = next((store for store in (*own, trial.store) if store.header.tags == model.spec.tags), None)
+    if store is None or "split" not in store or (store is trial.store and len(trial.folds) > 1):
+        return {}
+    tested = trial.tested if store is trial.store else samples_in(store, "test")
+    guesses = np.concatenate(list(outputs(model, store, ["image"], tested, model.tags))) > 0
+    truth, commonest = store["tags"][tested], (store["tags"][samples_in(store, "train")] == 1).mean(axis=0) > 0.5
+    always = tag_f1(truth, np.broadcast_to(commonest, truth.shape), model.spec.tags)["macro_f1"]
+    return {"tags": {**tag_f1(truth, guesses, model.spec.tags), "majority_macro_f1": always, "samples": len(tested)}}
 
 
 def examples(model: Model, store: Store, tested: np.ndarray) -> dict[str, np.ndarray]:

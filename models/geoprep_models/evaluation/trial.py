@@ -14,7 +14,7 @@ from geoprep_models.devices import choose_device
 from geoprep_models.evaluation.scores import confusions
 from geoprep_models.inference.features import features, require_compatible, usable_samples
 from geoprep_models.networks.models import Model
-from geoprep_models.runs import SAW_EVERYTHING, Run, samples_digest
+from geoprep_models.runs import SAW_EVERYTHING, Run
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Trial:
             Legend.of([*mine.names, *new]),
             (store["label"] >= 0) & usable_samples(store, next(iter(run.spec.normalisation))),
         )
-        if samples_digest(store) == run.facts["store"]["samples_digest"]:
+        if run.is_home(store):
             pairs = enumerate(zip(run.split["labelled"], run.split["roles"], strict=True))
             folds = [
                 Fold(n, np.flatnonzero(known & labelled), np.flatnonzero((roles == TEST) & labelled))

@@ -47,6 +47,8 @@ def predicted_classes(model: Model, store: Store, samples: np.ndarray) -> np.nda
 
 def require_compatible(spec: ModelSpec, store: Store) -> None:
     """Refuse a store whose inputs differ from those that a model learnt from."""
+    if spec.segments and not spec.reads_terrain and store.header.kind == "images":
+        return  # any size, grey or colour
     for name, array in next(iter(spec.normalisation.values())).items():
         if (
             name not in store
@@ -57,7 +59,7 @@ def require_compatible(spec: ModelSpec, store: Store) -> None:
                 f"The model needs {name} with the bands {listing(spec.bands)}, and {store.path} has "
                 f"{listing(store.names)} with the bands {listing(store.header.bands)}. Cut the store as the run's was."
             )
-    if any(array.camera for array in next(iter(spec.normalisation.values())).values()):
+    if not spec.reads_terrain:
         return
     mine, theirs = spec.cell_metres, store.header.cell_metres
     if mine and theirs and not np.allclose(mine, theirs, rtol=0.1):

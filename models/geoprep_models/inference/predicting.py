@@ -1,7 +1,9 @@
 """`geoprep predict`: a run's map of a raster."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,7 +13,7 @@ from geoprep.errors import GeoprepError, require_range
 from geoprep.journal import Journal, stamps
 from geoprep.maps.areas import write_areas
 from geoprep.maps.layers import Map
-from geoprep.outputs import staged
+from geoprep.outputs import Size, check_output, staged
 from geoprep.progress import log
 from geoprep.raster.sinks import require_geotiff_name, write_cogs
 from geoprep.raster.source import MAP_TAG, RasterLike
@@ -41,15 +43,19 @@ def predict(
     types: int | None = None,
     polygons: bool = False,
     report: bool = True,
+    overlays: bool = False,
     negate: PathLike | Sequence[PathLike] = (),
     raster_crs: Any = None,
     seed: int = 0,
     workers: int | None = None,
     scheduler: Any = None,
     resume: bool = False,
+    dry_run: bool = False,
     overwrite: bool = False,
-) -> Map:
+) -> Map | Path | Size:
     """Write a class COG to `out` and, beside it, the layers that say where it can be trusted.
+
+    A run on camera images takes a folder instead, and writes a folder of masks with the same stems.
 
     Args:
         layer: The further rasters that the run learnt from, by band name.
@@ -58,18 +64,33 @@ def predict(
         types: Map this many kinds of terrain instead of classes. A run without labels maps 8.
         polygons: Also write the classes as a GeoPackage.
         report: Also write a web page with the maps.
+        overlays: For images, also write each with its mask laid over it, in a subfolder.
     """
-    opened, threads = Run(run), torch.get_num_threads()
+    opened = Run(run)
+    if not opened.spec.reads_terrain:
+        from geoprep_models.inference.pictures import predict_pictures
+
+        if len(as_list(rasters)) != 1 or Path(out).suffix.lower() in (".tif", ".tiff"):
+            raise GeoprepError(f"{opened.path} learnt from photos. Give it one folder of images, and a folder as -o.")
+        with _threads_restored(), Workers(workers, scheduler) as pool:
+            options = {"overlays": overlays, "resume": resume, "dry_run": dry_run, "overwrite": overwrite}
+            return predict_pictures(opened, as_list(rasters)[0], out, pool, **options)
     require_geotiff_name(out)
     require_range("--stride", 1 if stride is None else stride, 1, 256)
     require_range("--types", 2 if types is None else types, 2, 100)
     inputs = [*as_list(rasters), *(layer or {}).values(), like]
-    with (
-        staged(out, "file", overwrite, inputs, companions=Map.companions(out), resume=resume) as draft,
-        open_stack(rasters, layer, raster_crs, as_list(negate)) as stack,
-        Workers(workers, scheduler) as pool,
-    ):
+    if not dry_run:
+        check_output(out, "file", overwrite, inputs)
+    with contextlib.ExitStack() as held:
+        stack = held.enter_context(open_stack(rasters, layer, raster_crs, as_list(negate)))
+        pool = held.enter_context(Workers(workers, scheduler))
         layers = _layers(opened, stack, like, stride, types, seed, pool)
+        if dry_run:
+            raw_bytes = sum(product.raw_bytes for product in layers.products().values())
+            return Size(layers.grid.height * layers.grid.width, "cells", raw_bytes)
+        draft = held.enter_context(
+            staged(out, "file", overwrite, inputs, companions=Map.companions(out), resume=resume)
+        )
         synthetic = opened.facts["store"]["synthetic"] or any(source.synthetic for source in stack.base.sources)
         drafted = Map(draft)
         products = {
@@ -78,16 +99,14 @@ def predict(
         }
         job = (
             stamps([opened.path / "model.safetensors", *stack.source_paths]),
-            layers.grid,
+            (tuple(layers.grid.transform), layers.grid.whole),
             types,
             seed,
             as_list(negate),
         )
-        try:
+        with _threads_restored():
             side = _PATCH_BLOCK if isinstance(layers.answers, Slider) else _TILE_BLOCK
             write_cogs(products, layers, pool, side, Journal(draft, *job))
-        finally:
-            torch.set_num_threads(threads)
         write_areas(drafted)
         if polygons:
             from geoprep.maps.outlines import write_polygons
@@ -100,12 +119,20 @@ def predict(
     return Map(out)
 
 
+@contextlib.contextmanager
+def _threads_restored() -> Iterator[None]:
+    """Each task sets torch to one thread."""
+    threads = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def _layers(
     run: Run, stack: Stack, like: Any, stride: int | None, types: int | None, seed: int, pool: Workers
 ) -> Layers:
     model = run.model().to(choose_device())
-    if not model.reads_terrain:
-        raise GeoprepError(f"{run.path} learnt from photos, so it cannot map a raster. Give it a folder of images.")
     require_suitable(run, stack)
     grid = model_grid(run, stack.base.grid, like)
     if not isinstance(model, Classifier):

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from geoprep_models.evaluation.probes import standard_scale
+from geoprep_models.networks.base import Encoder
 
-_DIMENSIONS = 12
+_DIMENSIONS = 11
+_DEPTH_WEIGHT = 0.35  # beside a total deviation of 1 in all other features
 _FULL_SHARE_FROM = 16  # given features; depth alone counts for less than all the learned ones
 
 
@@ -16,8 +18,9 @@ class Space:
     bias: np.ndarray
 
     @classmethod
-    def of(cls, features: np.ndarray, learned: int, labels: np.ndarray | None = None) -> "Space":
-        """Principal components. Features that tell the classes apart count for more; -1 is no label."""
+    def of(cls, features: np.ndarray, encoder: Encoder, labels: np.ndarray | None = None) -> "Space":
+        """Principal components, and depth. Features that tell the classes apart count for more; -1 is no label."""
+        learned = encoder.learned_width
         mean = features.mean(axis=0)
         scale = 1 / np.concatenate([standard_scale(part) for part in np.hsplit(features, [learned]) if part.size])
         given = np.arange(len(mean)) >= learned
@@ -27,6 +30,9 @@ class Space:
         scale = scale * np.sqrt(weight / weight.sum())
         scaled = (features - mean) * scale
         axes = np.linalg.eigh(scaled.T.astype(float) @ scaled)[1][:, : -_DIMENSIONS - 1 : -1].T * scale
+        if encoder.level is not None:  # a model is most often wrong at depths that it never met
+            levels = features[slice(None) if labels is None else labels >= 0, encoder.level]
+            axes = np.vstack([axes, np.eye(len(mean))[encoder.level] * _DEPTH_WEIGHT / (levels.std() + 1e-3)])
         return cls(axes.astype(np.float32), (-axes @ mean).astype(np.float32))
 
     def places(self, features: np.ndarray) -> np.ndarray:

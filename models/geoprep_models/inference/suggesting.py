@@ -48,7 +48,7 @@ def suggest(
         )
         chosen = [samples[at_most(len(samples), most)] for samples, most in sets]
         values = [features(model.encoder(), source, samples) for samples in chosen]
-        space = Space.of(values[1], model.encoder().learned_width)
+        space = Space.of(values[1], model.encoder())
         order = chosen[0][_most_telling(*(torch.from_numpy(space.places(part)) for part in values), count)]
         columns = {name: source[name][order].tolist() for name in ("id", "group", "x", "y") if name in source}
         write_csv(draft, pd.DataFrame({"rank": np.arange(len(order)) + 1, **columns}))

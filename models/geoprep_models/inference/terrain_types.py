@@ -31,7 +31,7 @@ class TerrainTypes:
             raise GeoprepError(f"{base.name} has no data.")
         centres = np.column_stack(slider.grid.cells_of(x, y, base.grid.crs))
         features = slider.features(centres[np.lexsort((centres[:, 0], centres[:, 1] // 256))]).cpu().numpy()
-        space = Space.of(features, slider.model.encoder().learned_width)
+        space = Space.of(features, slider.model.encoder())
         clusters = KMeans(count, n_init=4, random_state=seed).fit(space.places(features))
         order = np.argsort(-np.bincount(clusters.labels_, minlength=count), kind="stable")
         return cls(space, clusters.cluster_centers_[order].astype(np.float32).round(5))

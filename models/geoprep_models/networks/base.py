@@ -16,6 +16,7 @@ class Encoder(nn.Module):
     arrays: list[str]
     width: int
     learned_width: int
+    level: int | None = None  # the feature that is the depth or height
     frozen = False
 
     def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:

@@ -44,6 +44,7 @@ class PatchEncoder(Encoder):
         )
         self.width = self.learned_width + sum(part.width for part in self.statistics.values()) + 4 * first.shape[0]
         self.sizes = {name: spec.shape[1] for name, spec in specs.items()}
+        self.level = self.width - 4
         self.runs_densely = network.encoder == "compact"
 
     def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:
@@ -100,7 +101,7 @@ class TileEncoder(Encoder):
         self.inputs = TileInputs(spec, network)
         self.pyramid = Pyramid(self.inputs.channels, network)
         self.register_buffer("step", by_band(spec.step), persistent=False)
-        self.learned_width = sum(self.pyramid.widths)
+        self.level = self.learned_width = sum(self.pyramid.widths)
         self.width = self.learned_width + self.inputs.channels
 
     def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:

@@ -19,6 +19,11 @@ def gathered(values: Tensor) -> Tensor:
     return torch.cat(all_gather(values.contiguous()))
 
 
+def summed(values: Tensor) -> Tensor:
+    """Over all ranks, so that a ratio of sums is that of the joined batch."""
+    return gathered(values[None]).sum(dim=0)
+
+
 def similarities(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     with torch.autocast(first.device.type, enabled=False):
         return functional.normalize(first.float()) @ functional.normalize(second.float()).T / temperature
@@ -50,18 +55,19 @@ def pixel_losses(logits: Tensor, truth: Tensor, weights: Tensor, names: Sequence
     log_shares = logits.float().movedim(1, -1).flatten(0, -2).log_softmax(dim=1)
     known, classes = truth.flatten() >= 0, truth.flatten().clamp(min=0)
     log_right, weight = log_shares.gather(1, classes[:, None])[:, 0], weights[classes] * known
-    weight = weight / weight.sum().clamp(min=1e-9)
+    weight = weight / summed(weight.sum()).clamp(min=1e-9)
 
     def dice() -> Tensor:
         """One minus the mean soft Dice score of the classes in the batch."""
         zeros = log_shares.new_zeros(len(weights))
-        overlap, true = zeros.index_add(0, classes, log_right.exp() * known), zeros.index_add(0, classes, known.float())
-        missed = 1 - 2 * overlap / (true + (log_shares.exp() * known[:, None]).sum(dim=0)).clamp(min=1e-9)
+        sums = (zeros.index_add(0, classes, log_right.exp() * known), zeros.index_add(0, classes, known.float()))
+        overlap, true, predicted = summed(torch.stack([*sums, (log_shares.exp() * known[:, None]).sum(dim=0)]))
+        missed = 1 - 2 * overlap / (true + predicted).clamp(min=1e-9)
         return (missed * (true > 0)).sum() / (true > 0).sum().clamp(min=1)
 
     losses = {
-        "cross_entropy": lambda: -(weight * log_right).sum(),
-        "focal": lambda: -(weight * (1 - log_right.exp()) ** 2 * log_right).sum(),
+        "cross_entropy": lambda: -summed((weight * log_right).sum()),
+        "focal": lambda: -summed((weight * (1 - log_right.exp()) ** 2 * log_right).sum()),
         "dice": dice,
     }
     return {name: losses[name]() for name in names}
@@ -107,3 +113,9 @@ def squared_error(rebuilt: Tensor, target: Tensor) -> Tensor:
 def gaussian_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
     """The mean Kullback-Leibler divergence of each row's Gaussian from the standard one."""
     return (mean.square() + log_variance.exp() - 1 - log_variance).sum(dim=1).mean() / 2
+
+
+def tag_loss(logits: Tensor, tags: Tensor) -> Tensor:
+    """Binary cross-entropy over the tags that are not -1."""
+    losses = functional.binary_cross_entropy_with_logits(logits.float(), tags.float().clamp(min=0), reduction="none")
+    return summed((losses * (tags >= 0)).sum()) / summed((tags >= 0).sum().float()).clamp(min=1)

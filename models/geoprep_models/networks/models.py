@@ -14,6 +14,8 @@ from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.encoders import PatchEncoder, TileEncoder
 from geoprep_models.networks.heads import Ensemble, LinearHead
 from geoprep_models.networks.inputs import ArraySpec
+from geoprep_models.networks.mit import MlpDecoder
+from geoprep_models.networks.scenes import PyramidEncoder, SceneEncoder, TagHead, TokenDecoder, TokenEncoder
 from geoprep_models.networks.trust import Trust
 from geoprep_models.networks.unet import CellPath, Decoder
 from geoprep_models.recipes.schema import Network
@@ -24,9 +26,15 @@ class ModelSpec(BaseModel):
     network: Network
     normalisation: dict[str, dict[str, ArraySpec]]  # by kind of input, then array; predictions use the first kind
     classes: list[dict[str, Any]]
+    tags: list[str] = []
     bands: list[str]
     cell_metres: tuple[float, float] | None
     dinov2: dict[str, Any] | None = None  # its configuration, so that a saved run needs no download
+
+    @property
+    def reads_terrain(self) -> bool:
+        """Rasters, as opposed to camera images."""
+        return not any(array.camera for array in next(iter(self.normalisation.values())).values())
 
     @property
     def legend(self) -> Legend:
@@ -41,6 +49,8 @@ def _encoders(spec: ModelSpec, download: bool) -> dict[str, Encoder]:
             built[kind] = PatchEncoder(arrays, network, spec.bands)
         elif not arrays[kind].camera:
             built[kind] = TileEncoder(arrays[kind], network, spec.bands)
+        elif spec.segments:
+            built[kind] = TokenEncoder(network, spec.dinov2, download) if spec.dinov2 else PyramidEncoder(network)
         elif spec.dinov2:
             built[kind] = photo_encoders.Dinov2Encoder(kind, network, spec.dinov2, download)
         elif network.photo_encoder == "shared" and "patch" in built:
@@ -72,10 +82,6 @@ class Model(nn.Module):
     def classes(self) -> tuple[str, ...]:
         """The class behind each logit."""
         return self.spec.legend.names
-
-    @property
-    def reads_terrain(self) -> bool:
-        return not self.spec.normalisation[self.modality][self.arrays[0]].camera
 
     @property
     def device(self) -> torch.device:
@@ -130,7 +136,39 @@ class Segmenter(Model):
         return (logits if self.cell_head is None else self.cell_head(bands, logits)) / self.trust.temperature
 
 
+class SceneSegmenter(Model):
+    """For camera images."""
+
+    def __init__(self, spec: ModelSpec, download: bool = False) -> None:
+        super().__init__(spec, download)
+        widths, small = self._scenes.widths, spec.network.photo_encoder in ("mit-b0", "mit-b1")
+        wide = spec.network.photo_encoder.startswith("mit-") and not small
+        self.decoder = TokenDecoder(widths[0], 128) if spec.dinov2 else MlpDecoder(widths, 768 if wide else 256)
+        self.head = nn.Conv2d(self.decoder.width, len(spec.classes), 1)
+        self.tag_head = TagHead(widths[-1], len(spec.tags)) if spec.tags else None
+
+    @property
+    def _scenes(self) -> SceneEncoder:
+        encoder = self.encoder()
+        assert isinstance(encoder, SceneEncoder)
+        return encoder
+
+    def features(self, normalised: Tensor) -> Tensor:
+        return self.decoder(self._scenes.maps(normalised))
+
+    def forward(self, inputs: Batch | Tensor) -> Tensor:
+        """Logits as (sample, class, row, column), at the images' own size."""
+        batch = self.as_batch(inputs)
+        logits = self.head(self.features(self._scenes.normalised(batch))) / self.trust.temperature
+        return nn.functional.interpolate(logits, batch["image"].shape[2:], mode="bilinear")
+
+    def tags(self, inputs: Batch | Tensor) -> Tensor:
+        """A logit for each of `spec.tags`."""
+        assert self.tag_head
+        return self.tag_head(self._scenes.maps(self._scenes.normalised(self.as_batch(inputs))))
+
+
 def build_model(spec: ModelSpec, download: bool = False) -> Model:
     """Pretrained weights are fetched only with `download`; a saved run brings its own."""
-    model = (Segmenter if spec.segments else Classifier)(spec, download)
+    model = (Classifier if not spec.segments else Segmenter if spec.reads_terrain else SceneSegmenter)(spec, download)
     return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -111,21 +111,23 @@ def dinov2_config(name: str) -> dict[str, Any]:
     return config.to_diff_dict()
 
 
+def dinov2_network(name: str, config: dict[str, Any], download: bool) -> Any:
+    from transformers import Dinov2Config, Dinov2Model
+
+    network = (
+        Dinov2Model.from_pretrained(name, use_safetensors=True) if download else Dinov2Model(Dinov2Config(**config))
+    )
+    return network.requires_grad_(False)
+
+
 class Dinov2Encoder(CameraEncoder):
     """Frozen. The features are the class token and the mean of the others."""
 
     frozen = True
 
     def __init__(self, array: str, network: Network, config: dict[str, Any], download: bool) -> None:
-        from transformers import Dinov2Config, Dinov2Model
-
         super().__init__(array, max(14, network.photo_size // 14 * 14), *_IMAGENET)
-        self.network = (
-            Dinov2Model.from_pretrained(network.photo_encoder, use_safetensors=True)
-            if download
-            else Dinov2Model(Dinov2Config(**config))
-        )
-        self.network.requires_grad_(False)
+        self.network = dinov2_network(network.photo_encoder, config, download)
         self.width = self.learned_width = 2 * self.network.config.hidden_size
 
     def forward(self, batch: Batch) -> Tensor:

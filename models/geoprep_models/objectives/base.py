@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from geoprep.errors import GeoprepError, require_choice
+from geoprep.splits.saved import samples_in
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN
 from geoprep_models.data.batches import Batch, in_order
@@ -31,6 +32,8 @@ class Context:
     roles: np.ndarray
     labels: np.ndarray
     seed: int
+    others: tuple[Store, ...] = ()  # further stores to learn from
+    target: Store | None = None  # the unlabelled domain
 
     def labelled(self, role: int = TRAIN) -> np.ndarray:
         return np.flatnonzero((self.roles == role) & (self.labels >= 0))
@@ -50,6 +53,13 @@ class Feed:
     arrays: list[str]
     samples: np.ndarray
     partners: np.ndarray | None = None
+    store: Store | None = None  # by default the fit's own
+    share: float = 1  # of the batch size
+
+
+def training_samples(store: Store) -> np.ndarray:
+    """Of a further store: all of them, unless it has a split."""
+    return samples_in(store, "train" if "split" in store else None)
 
 
 class Objective(nn.Module):
@@ -58,6 +68,8 @@ class Objective(nn.Module):
     Settings: ClassVar[type[Section]] = Section
     trains_head: ClassVar[bool] = False  # if not, a linear probe is fitted afterwards
     segments: ClassVar[bool] = False  # the model predicts every pixel
+    takes_several_stores: ClassVar[bool] = False
+    takes_target: ClassVar[bool] = False
     labels: Tensor
 
     def __init__(self, model: Model, context: Context) -> None:
@@ -85,6 +97,11 @@ class Objective(nn.Module):
     def controls(cls, recipe: Recipe) -> dict[str, dict[str, Any]]:
         """Controls that need training of their own, as changes to the settings."""
         return {}
+
+    @classmethod
+    def tag_store(cls, context: Context) -> Store | None:
+        """The store whose tags the model learns, if it learns any."""
+        return None
 
     def viewed(self, encoder: Encoder, batch: Batch, views: int) -> Tensor:
         """The learned features of several views of a batch, one view after another."""

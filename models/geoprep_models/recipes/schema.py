@@ -17,8 +17,9 @@ class Data(Section):
 
 class Network(Section):
     encoder: str = "compact"  # or unet, the reference U-Net's; or a timm model's name, such as resnet18
-    photo_encoder: str = "compact"  # or shared; a timm model's name; or DINOv2, as a hub name or ./folder
+    photo_encoder: str = "compact"  # or shared; mit-b0 to mit-b5; a timm name; DINOv2's hub name or ./folder
     photo_size: int = Field(64, ge=8, le=2048)
+    grey: bool = True  # for camera segmentation: drop the colour, so that different cameras look alike
     width: int = Field(24, ge=4, le=512)
     pretrained: bool = False  # download the timm model's weights
     statistics: bool = False  # give the head fixed terrain statistics of each patch too
@@ -61,6 +62,7 @@ class Recipe(Section):
     steps: int | None = Field(None, ge=0)
     batch_size: int = Field(256, ge=2)
     learning_rate: float = Field(2e-3, gt=0)
+    head_rate: float = Field(1.0, gt=0)  # times the learning rate, for everything but the encoders
     weight_decay: float = Field(1e-4, ge=0)
     warmup: float = Field(0.05, ge=0, lt=1)  # the share of the schedule
     device: str = "auto"

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,7 +29,9 @@ CHECKPOINTS = "checkpoints"
 _VALIDATED_SAMPLES = 2000
 
 
-def contexts(store: Store, recipe: Recipe, split: Split, seed: int) -> list[Context]:
+def contexts(
+    store: Store, recipe: Recipe, split: Split, seed: int, others: Sequence[Store] = (), target: Store | None = None
+) -> list[Context]:
     """One for each fold and then the final one. Test labels are removed here, before anything can see them."""
     usable = usable_samples(store, objective_class(recipe).modalities(store, recipe)[0])
     classes = np.where(usable, store.header.classes.indices(store["label"]), UNLABELLED)
@@ -39,7 +42,7 @@ def contexts(store: Store, recipe: Recipe, split: Split, seed: int) -> list[Cont
         labels = np.where((roles == TRAIN) | (roles == VALIDATION), classes, UNLABELLED)
         kept = label_subset(labels, recipe.data.label_share, draws)
         labels = np.where(np.isin(np.arange(len(labels)), kept), labels, UNLABELLED)
-        made.append(Context(store, recipe, roles, labels, seed))
+        made.append(Context(store, recipe, roles, labels, seed, tuple(others), target))
     return made
 
 

@@ -34,7 +34,7 @@ def with_heads(model: Model, fits: list[Context], clusters: np.ndarray) -> list[
     if not isinstance(model, Classifier):
         return [model]
     labelled = np.any([context.labels >= 0 for context in fits], axis=0)
-    others = np.flatnonzero((store["label"] < 0) & (fits[-1].roles != TEST) & model.reads_terrain)
+    others = np.flatnonzero((store["label"] < 0) & (fits[-1].roles != TEST) & model.spec.reads_terrain)
     samples = np.union1d(np.flatnonzero(labelled), others[at_most(len(others), _MOST_UNLABELLED)])
     values = features(model.encoder(), store, samples)
     with threadpool_limits(1):  # the matrices are small enough that threads only get in each other's way
@@ -47,8 +47,8 @@ def _finished(
     kind, learned, labels = objective_class(context.recipe), model.encoder().learned_width, context.labels[samples]
     known, given, classes = samples[labels >= 0], values[labels >= 0], labels[labels >= 0]
     folds = _buffered_folds(context.store, known, clusters[known])
-    if model.reads_terrain:
-        fit_applicability(model.trust, Space.of(values, learned, labels), given, folds)
+    if model.spec.reads_terrain:
+        fit_applicability(model.trust, Space.of(values, model.encoder(), labels), given, folds)
     if kind.trains_head:
         return model
     if not kind.sees_everything():  # the encoder has met the training samples, so only validation is held out

@@ -5,6 +5,7 @@ import itertools
 import logging
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -49,16 +50,17 @@ class Learner(lightning.LightningModule):
         context, ranks = self.objective.context, self.trainer.world_size
         self._feeds = []
         for number, feed in enumerate(self.objective.feeds()):
+            store = feed.store or context.store
             if len(feed.samples) < 2 * ranks:
-                raise GeoprepError(f"{context.store.path} has too few samples ({len(feed.samples)}) to train on.")
-            size = min(max(2, context.recipe.batch_size // ranks), len(feed.samples) // ranks)
+                raise GeoprepError(f"{store.path} has too few samples ({len(feed.samples)}) to train on.")
+            size = min(max(2, round(feed.share * context.recipe.batch_size) // ranks), len(feed.samples) // ranks)
             settings: dict[str, Any] = {
                 "seed": seed_for(context.seed, number),
                 "device": self.trainer.strategy.root_device,
             }
             self._feeds.append(
                 Batches(
-                    context.store,
+                    store,
                     [*feed.arrays, INDEX],
                     feed.samples,
                     size,
@@ -92,13 +94,14 @@ class Learner(lightning.LightningModule):
         return batch  # made there
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        trained = [parameter for parameter in self.objective.parameters() if parameter.requires_grad]
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in trained if p.ndim > 1], "weight_decay": self.objective.context.recipe.weight_decay},
-            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-        ]
+        recipe, sorted_out = self.objective.context.recipe, defaultdict(list)
+        for name, parameter in self.objective.named_parameters():
+            if parameter.requires_grad:
+                rate = 1 if name.startswith("model.encoders.") else recipe.head_rate
+                sorted_out[rate, recipe.weight_decay * (parameter.ndim > 1)].append(parameter)
+        groups = [{"params": own, "rate": rate, "weight_decay": decay} for (rate, decay), own in sorted_out.items()]
         self._optimizer = torch.optim.AdamW(groups, fused=self.device.type != "mps")
-        for number, parameter in enumerate(groups[0]["params"] + groups[1]["params"]):
+        for number, parameter in enumerate(itertools.chain.from_iterable(sorted_out.values())):
             for name, saved in under(f"optimizer/{number}", self._restored).items():
                 # The fused optimizer needs each moment laid out in memory as its parameter is.
                 state = saved.to(self.device) if name == "step" else torch.empty_like(parameter).copy_(saved)
@@ -115,7 +118,7 @@ class Learner(lightning.LightningModule):
         else:
             torch.manual_seed(seed)
         for group in self._optimizer.param_groups:
-            group["lr"] = self.schedule.learning_rate
+            group["lr"] = self.schedule.learning_rate * group["rate"]
         return None
 
     def training_step(self, batches: tuple[Batch, ...]) -> Tensor:

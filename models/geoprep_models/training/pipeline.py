@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from geoprep.arguments import PathLike
+from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, require_range
 from geoprep.outputs import kind_of, read_json, staged, write_json
 from geoprep.progress import log
@@ -43,9 +43,10 @@ _ENOUGH_PHOTOS = 1000  # for a photo encoder to learn from nothing
 
 def train(
     recipe: PathLike,
-    store: PathLike,
+    store: PathLike | Sequence[PathLike],
     *,
     out: PathLike,
+    target: PathLike | None = None,
     set: Mapping[str, Any] | Sequence[str] | None = None,
     init: PathLike | None = None,
     minutes: float | None = None,
@@ -57,22 +58,24 @@ def train(
 
     Args:
         recipe: A name from the zoo, or a YAML file.
+        store: One store; or, for camera segmentation, several. The first sets the classes and is the one scored.
+        target: Unlabelled images to adapt to. Its labels and its test images are never read.
         set: Changes to the recipe, as {"network.width": 32} or ["network.width=32"].
         init: A run whose weights to start from.
         minutes: Compress the schedule, if need be, to finish in about this time.
         resume: Go on from the last checkpoint of a stopped run, or train a finished one for longer.
     """
     started = time.monotonic()
-    chosen, opened = load_recipe(recipe, set), Store(store)
+    chosen, (opened, *others) = load_recipe(recipe, set), map(Store, as_list(store))
     if chosen.with_photos and "has_photo" in opened and opened["has_photo"].sum() >= _ENOUGH_PHOTOS:
         chosen = load_recipe(recipe, set, with_photos=True)
-    settings_of(chosen)
+    _check_recipe(chosen, others, target)
     require_range("--minutes", minutes or 1, 1e-3, 1e6)
     require_range("--seed", seed, 0, 2**32 - 1)
-    if chosen.network.head == "ensemble" and objective_class(chosen).trains_head:
-        raise GeoprepError(f"{chosen.name} trains its own head, so network.head must be linear.")
     with (
-        staged(out, "run", overwrite or resume, [store, recipe, init], resume_file=CHECKPOINTS) as draft,
+        staged(
+            out, "run", overwrite or resume, [*as_list(store), target, recipe, init], resume_file=CHECKPOINTS
+        ) as draft,
         torch.random.fork_rng([]),
     ):
         _prepare_checkpoints(draft, Path(out), resume, overwrite)
@@ -80,7 +83,8 @@ def train(
             log.warning("%s has no split; making the default one.", opened.path)
             make_split(opened, seed=seed)
         split = Split.read(opened)
-        fits, start = contexts(opened, chosen, split, seed), None if init is None else Run(init)
+        fits = contexts(opened, chosen, split, seed, others, None if target is None else Store(target))
+        start = None if init is None else Run(init)
         spec = _model_spec(fits, start)
         facts = _facts(fits, spec, split, Path(out), init)
         _check_same_job(draft, facts, split)
@@ -99,6 +103,19 @@ def train(
     return Run(out)
 
 
+def _check_recipe(recipe: Recipe, others: list[Store], target: PathLike | None) -> None:
+    settings_of(recipe)
+    kind = objective_class(recipe)
+    if recipe.network.head == "ensemble" and kind.trains_head:
+        raise GeoprepError(f"{recipe.name} trains its own head, so network.head must be linear.")
+    if others and not kind.takes_several_stores:
+        raise GeoprepError(
+            f"{recipe.name} takes one store. Put all surveys into one, with several --points or --append."
+        )
+    if target is not None and not kind.takes_target:
+        raise GeoprepError(f"{recipe.name} makes no use of --target. Use segformer-uda.")
+
+
 def _prepare_checkpoints(draft: Path, out: Path, resume: bool, overwrite: bool) -> None:
     stopped = (draft / CHECKPOINTS).exists()
     if stopped and not resume and not overwrite:
@@ -115,7 +132,8 @@ def _prepare_checkpoints(draft: Path, out: Path, resume: bool, overwrite: bool) 
 def _check_same_job(draft: Path, facts: dict[str, Any], split: Split) -> None:
     """A checkpoint continues only the job that wrote it, though that may be made longer."""
     recipe = {key: value for key, value in facts["recipe"].items() if key not in ("epochs", "steps", "device")}
-    job = {"store": facts["store"]["fingerprint"], "split": split.digest(), "seed": facts["seed"], **recipe}
+    stores = [store["fingerprint"] for store in (facts["store"], *facts["other_stores"], facts["target"]) if store]
+    job = {"store": stores, "split": split.digest(), "seed": facts["seed"], **recipe}
     path = draft / "job.json"
     changed = [key for key, value in read_json(path).items() if job.get(key) != value] if path.exists() else []
     if changed:
@@ -149,6 +167,7 @@ def _model_spec(fits: list[Context], start: Run | None) -> ModelSpec:
         network=recipe.network,
         normalisation=normalisation,
         classes=store.header.classes.to_json() if (fits[-1].labels >= 0).any() else [],
+        tags=tagged.header.tags if (tagged := objective_class(recipe).tag_store(fits[-1])) else [],
         bands=store.header.bands,
         cell_metres=store.header.cell_metres,
     )
@@ -168,7 +187,7 @@ def _initial_weights(start: Run | None, fits: list[Context]) -> dict[str, torch.
     return {
         name: value
         for name, value in start.model().state_dict().items()
-        if not name.startswith(("head.", "cell_head.", "trust."))
+        if not name.startswith(("head.", "cell_head.", "tag_head.", "trust."))
     }
 
 
@@ -186,14 +205,9 @@ def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: 
         **spec.model_dump(mode="json"),
         "crs": store.header.crs,
         "cell_size": store.header.cell_size,
-        "store": {
-            "path": str(store.path.resolve()),
-            "relative_path": _relative(store.path, out),
-            "fingerprint": store.header.fingerprint,
-            "samples_digest": samples_digest(store),
-            "samples": len(store),
-            "synthetic": store.header.synthetic,
-        },
+        "store": _store_facts(store, out),
+        "other_stores": [_store_facts(other, out) for other in fits[-1].others],
+        "target": fits[-1].target and _store_facts(fits[-1].target, out),
         "split": asdict(split.settings),
         "saw": SAW_EVERYTHING if unsupervised else SAW_TRAINING,
         "labels": int((fits[-1].labels >= 0).sum()),
@@ -201,6 +215,18 @@ def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: 
         "init": None if init is None else os.fspath(init),
         "seed": fits[-1].seed,
         "versions": {name: importlib.metadata.version(name) for name in ("geoprep", "torch", "lightning", "numpy")},
+    }
+
+
+def _store_facts(store: Store, out: Path) -> dict[str, Any]:
+    return {
+        "path": str(store.path.resolve()),
+        "relative_path": _relative(store.path, out),
+        "fingerprint": store.header.fingerprint,
+        "samples_digest": samples_digest(store),
+        "sources": store.header.sources,
+        "samples": len(store),
+        "synthetic": store.header.synthetic,
     }
 
 

@@ -1,0 +1,91 @@
+"""Planned dives against random and lawnmower dives of twice the length, on ten generated reefs.
+
+One encoder is pretrained without labels on another reef. Every dive gives the true label each 8 m of its transects,
+to which the habitat recipe's head is fitted. Only the planned dives pay for their transit.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import shapely
+import torch
+
+import geoprep
+import geoprep_models
+from benchmarks.studies.reefs import trained
+from benchmarks.studies.trials import print_table, side_by_side
+from geoprep.raster.stack import open_stack
+from geoprep.synthetic.reef import HABITATS, Reef, generate_reef
+from geoprep_models.inference.sliding import Slider
+from geoprep_models.networks.heads import Ensemble
+from geoprep_models.training.ensembles import fit_ensemble
+
+SEEDS, KILOMETRES, SIZE, SPACING, REPEATS = range(1, 11), (1.5, 3, 6), 768, 4, 2  # the spacing is in cells of 2 m
+
+
+def random_dive(cells: float, random: np.random.Generator) -> list[shapely.LineString]:
+    """Eight straight transects anywhere."""
+    heading, length = random.uniform(0, np.pi, 8), cells / 8
+    half = np.column_stack([np.cos(heading), np.sin(heading)]) * length / 2
+    centres = random.uniform(np.abs(half), SIZE - np.abs(half))
+    return list(shapely.linestrings(np.stack([centres - half, centres + half], axis=1)))
+
+
+def lawnmower(cells: float, random: np.random.Generator) -> list[shapely.LineString]:
+    """Four legs and their turns over a square, at a random place and heading."""
+    side, heading = cells / 5, random.uniform(0, np.pi) * (cells / 5 * 2**0.5 < SIZE)
+    corners = np.column_stack([np.repeat(np.linspace(-0.5, 0.5, 4), 2), np.resize([-0.5, 0.5, 0.5, -0.5], 8)]) * side
+    corners = corners @ [[np.cos(heading), np.sin(heading)], [-np.sin(heading), np.cos(heading)]]
+    return [shapely.LineString(corners + random.uniform(-corners.min(axis=0), SIZE - corners.max(axis=0)))]
+
+
+def planned(source: Path, reef: Reef, kilometres: float, seed: int) -> list[shapely.LineString]:
+    out = source.with_name("plan.gpkg")
+    geoprep.plan(source, budget=kilometres, seed=seed, out=out, overwrite=True)
+    lines = geopandas.read_file(out, layer="transects").geometry.to_numpy()
+    return list(shapely.transform(lines, lambda places: np.column_stack(reef.grid.to_cells(*places.T))))
+
+
+def trial(work: Path, seed: int) -> dict[tuple[str, float], float]:
+    folder, reef, random = work / f"reef-{seed}", generate_reef(SIZE, seed=seed), np.random.default_rng(seed)
+    reef.write(folder)
+    run, raster = geoprep_models.Run(work / "other" / "run"), folder / "bathymetry.tif"
+    types = geoprep_models.predict(run, raster, out=folder / "types.tif", report=False, workers=1, overwrite=True).path
+    with open_stack(raster) as stack:
+        slider = Slider(run.model(), stack, reef.grid, 1)
+
+        def seen(places: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
+            column, row = np.clip(places, 0, SIZE - 1).astype(int).T
+            known = ~np.isnan(reef.depth[row, column])
+            return slider.features(places[known]), reef.habitat[row, column][known].astype(int)
+
+        everywhere, truth = seen(random.uniform(0, SIZE, (4000, 2)))
+
+        def accuracy(lines: list[shapely.LineString]) -> float:
+            points = [shapely.line_interpolate_point(line, np.arange(0, line.length, SPACING)) for line in lines]
+            (features, labels), head = seen(shapely.get_coordinates(np.concatenate(points))), Ensemble()
+            fit_ensemble(
+                head, features.numpy(), labels, labels, [], (len(HABITATS), slider.model.encoder().learned_width)
+            )
+            return float(np.mean(head(everywhere).argmax(dim=1).numpy() == truth))
+
+        results = defaultdict(list)
+        for kilometres in KILOMETRES:
+            for _ in range(REPEATS):
+                results["Random transects", kilometres].append(accuracy(random_dive(500 * kilometres, random)))
+                results["Lawnmower", kilometres].append(accuracy(lawnmower(500 * kilometres, random)))
+            for name, source in (("Planned from terrain types", types), ("Planned from bathymetry", raster)):
+                results[name, kilometres].append(accuracy(planned(source, reef, kilometres, seed)))
+    return {key: float(np.mean(values)) for key, values in results.items()}
+
+
+def run(work: Path) -> None:
+    if not (work / "other" / "run").exists():
+        generate_reef(seed=0).write(work / "other")
+        trained(work / "other", None)
+    results = side_by_side(trial, [(work, seed) for seed in SEEDS])
+    names = dict.fromkeys(name for name, _ in results[0])
+    rows = [[name, *(float(np.mean([scene[name, km] for scene in results])) for km in KILOMETRES)] for name in names]
+    print_table(["Map accuracy", *(f"{km:g} km" for km in KILOMETRES)], rows)
