@@ -5,6 +5,9 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
 
 HEADER = "| Job | geoprep | Peer | Peer's figure | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |"
 GEOPREP = [sys.executable, "-m", "geoprep_cli"]
@@ -28,14 +31,27 @@ def command_time(*words: object, repeats: int = 3) -> float:
     return best_time(lambda: subprocess.run(list(map(str, words)), check=True, stdout=subprocess.DEVNULL), repeats)
 
 
-def time_and_memory(job: str, *words: object, most_bytes: float) -> str:
-    """A row with a command's time and peak resident memory."""
+def measured(*words: object) -> tuple[float, int]:
+    """A command's seconds and peak resident bytes."""
     start = time.perf_counter()
-    peak = int(
-        subprocess.run([sys.executable, "-c", _GAUGE, *map(str, words)], check=True, stdout=subprocess.PIPE).stdout
-    )
+    gauged = subprocess.run([sys.executable, "-c", _GAUGE, *map(str, words)], check=True, stdout=subprocess.PIPE)
+    return time.perf_counter() - start, int(gauged.stdout)
+
+
+def memory_row(job: str, seconds: float, peak: int, most_bytes: float) -> str:
     target = f"under {most_bytes / 1e9:g} GB" + ("" if peak < most_bytes else ", **missed**")
-    return f"| {job} | {time.perf_counter() - start:.3g} s, {peak / 1e9:.2f} GB | | | | {target} |"
+    return f"| {job} | {seconds:.3g} s, {peak / 1e9:.2f} GB | | | | {target} |"
+
+
+def step_seconds(objective: type, recipe: str, store: Any, work: Path, settings: dict[str, Any], warm: int) -> float:
+    """The mean time of a training step, after the first few."""
+    import geoprep_models
+
+    clock: list[float] = []
+    ticking = mock.patch.object(objective, "after_step", lambda *_: clock.append(time.perf_counter()))
+    with ticking, mock.patch("geoprep_models.training.fits._validation_scores", return_value={}):
+        geoprep_models.train(recipe, store, out=work / "run", set=settings, overwrite=True)
+    return (clock[-1] - clock[warm]) / (len(clock) - 1 - warm)
 
 
 @dataclass(frozen=True)

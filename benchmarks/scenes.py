@@ -70,3 +70,38 @@ def patch_store(work: Path, count: int) -> Path:
             header = Header("patches", None, (CELL, CELL), (CELL, CELL), footprint=32, bands=["depth"], synthetic=True)
             writer.finish(header, columns, Dropped.named())
     return path
+
+
+def country(work: Path, side: int) -> tuple[Path, Path]:
+    """A DEM of 2 by 1 arc seconds, and NMD codes on `side` x `side` cells of 10 m. One landscape repeats."""
+    import rasterio
+    from rasterio.warp import transform_bounds
+
+    from geoprep.synthetic.country import landscape
+
+    dem, cover = work / f"dem-{side}.tif", work / f"cover-{side}.tif"
+    if cover.exists():
+        return dem, cover
+    heights, codes = landscape(np.random.default_rng(0), (1024, 1024))
+    west, south, east, north = transform_bounds(3006, 4326, 4e5, 7e6 - 10 * side, 4e5 + 10 * side, 7e6)
+    grids = {
+        dem: (
+            heights,
+            4326,
+            (2 / 3600, 1 / 3600, west, north),
+            ((east - west) * 1800 + 2, (north - south) * 3600 + 2),
+            -9999,
+        ),
+        cover: (codes, 3006, (10, 10, 4e5, 7e6), (side, side), 0),
+    }
+    for path, (values, crs, (across, down, left, top), size, nodata) in grids.items():
+        (width, height), transform = map(int, size), rasterio.Affine(across, 0, left, 0, -down, top)
+        layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
+        strip = np.pad(values, ((0, 0), (0, max(0, width - 1024))), "symmetric")[:, :width]
+        with rasterio.open(
+            path, "w", "GTiff", width, height, 1, f"EPSG:{crs}", transform, values.dtype, nodata, **layout
+        ) as file:
+            for row in range(0, height, 1024):
+                rows = strip[:: -1 if row % 2048 else 1][: height - row]
+                file.write(rows, 1, window=((row, row + len(rows)), (0, width)))
+    return dem, cover

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from geoprep.errors import redacted
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
@@ -15,5 +17,5 @@ def as_list(value: Any) -> list[Any]:
 
 
 def display_name(value: object) -> str:
-    """A path as it was given, or the type of an object held in memory."""
-    return os.fspath(value) if isinstance(value, str | os.PathLike) else f"<{type(value).__name__}>"
+    """A path as it was given, without credentials; or the type of an object held in memory."""
+    return redacted(os.fspath(value)) if isinstance(value, str | os.PathLike) else f"<{type(value).__name__}>"

@@ -9,6 +9,7 @@ from pathlib import Path
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, listing
 from geoprep.legend import UNLABELLED, Legend, name_key
+from geoprep.locations import as_path
 
 _PRESETS = Path(__file__).with_name("presets")
 _LARGEST_TARGET = 32767
@@ -38,7 +39,7 @@ def load_class_map(classes: PathLike) -> ClassMap:
 
     name = os.fspath(classes)
     preset = name.lower() in presets()
-    if not preset and not Path(name).exists():
+    if not preset and not as_path(name).exists():
         raise GeoprepError(f"--classes {name} is neither a file nor a preset ({listing(presets())}).")
     table = read_table(_PRESETS / f"{name.lower()}.csv" if preset else name, expect=["source"])
     sources, targets = (table.text(table.column(column)).tolist() for column in ("source", "target"))

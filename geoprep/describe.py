@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.errors import GeoprepError
+from geoprep.arguments import display_name
+from geoprep.errors import GeoprepError, listing
+from geoprep.locations import is_url, reaching
 from geoprep.outputs import kind_of
 from geoprep.runfiles import run_summary
 
@@ -14,19 +16,26 @@ _STATISTICS_CELLS = 1 << 24
 _LISTED_VALUES = 30
 
 
-def info(path: Any) -> dict[str, Any]:
-    """Describe a raster, a table, a store or a run, as a dict that JSON can hold."""
+def info(path: Any, *, check: bool = False) -> dict[str, Any]:
+    """Describe a raster, a table, a store or a run, as a dict that JSON can hold.
+
+    With `check`, every chunk of a store is read against its checksum, and any damage is an error that names it.
+    """
     if not isinstance(path, str | os.PathLike):
         return _raster(path) if hasattr(path, "dims") else _table(path)
-    if kind_of(path) == "run":
-        return run_summary(path)
-    if Path(path, "zarr.json").exists() or Path(path).suffix == ".zarr":
-        from geoprep.store.reader import Store
-
-        return Store(path).summary()
     from geoprep.tables.suffixes import TABLE_SUFFIXES
 
-    return _table(path) if Path(path).suffix.lower() in TABLE_SUFFIXES else _raster(path)
+    suffix = Path(display_name(path)).suffix.lower()
+    with reaching(path):
+        kind = None if suffix in (".tif", ".tiff", *TABLE_SUFFIXES) and is_url(path) else kind_of(path)
+    if check or kind == "store" or suffix == ".zarr":
+        from geoprep.store.reader import Store
+
+        damage = Store(path).damage() if check else []
+        if damage:
+            raise GeoprepError(f"{path} is damaged. {listing(damage, 20)}. Copy it again, or rebuild it.")
+        return Store(path).summary() | ({"checked": True} if check else {})
+    return run_summary(path) if kind == "run" else _table(path) if suffix in TABLE_SUFFIXES else _raster(path)
 
 
 def _raster(raster: Any) -> dict[str, Any]:

@@ -1,10 +1,26 @@
 """The one error that users' mistakes raise."""
 
+import re
 from collections.abc import Iterable
+
+_USER = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"""(://[^\s?]*)\?[^\s'"]*""")
+
+
+def redacted(text: str) -> str:
+    """Without the parts of URLs that can hold credentials.
+
+    >>> redacted("Read https://ann:secret@example.org/a.tif?signature=secret twice")
+    'Read https://example.org/a.tif twice'
+    """
+    return _QUERY.sub(r"\1", _USER.sub("", text))
 
 
 class GeoprepError(ValueError):
     """Bad input. The message names the file, the value and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
 
 
 def listing(items: Iterable[object], most: int = 40) -> str:

@@ -9,6 +9,7 @@ import shapely
 
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError
+from geoprep.locations import as_path
 from geoprep.outputs import kind_of, staged
 from geoprep.store.reader import Store
 from geoprep.store.schema import SPLIT_CODES
@@ -30,7 +31,7 @@ def write_samples(opened: Store, out: PathLike, overwrite: bool, **columns: np.n
     with staged(out, "file", overwrite, [opened, *as_list(opened.header.options.get("points"))]) as draft:
         if suffix == ".parquet":
             points.to_parquet(draft)
-            return Path(out)
+            return as_path(out)
         layers = {"points": points}
         if "x" in opened and opened.header.cell_size:
             half_x, half_y = np.array(opened.header.cell_size) * opened.header.footprint / 2
@@ -39,7 +40,7 @@ def write_samples(opened: Store, out: PathLike, overwrite: bool, **columns: np.n
         layers["dropped"] = _located(dict(dropped), opened)
         for name, layer in layers.items():
             layer.to_file(draft, layer=name, driver="GPKG")
-    return Path(out)
+    return as_path(out)
 
 
 def _samples(store: Store, further: dict[str, np.ndarray]) -> geopandas.GeoDataFrame:

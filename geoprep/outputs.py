@@ -13,15 +13,18 @@ from filelock import FileLock, Timeout
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
+from geoprep.locations import as_path, is_url, leased, reaching, upload_folder, workspace_for
 
 Kind = Literal["file", "store", "run", "demo", "folder"]
 _STALE_SIDECARS = (".aux.xml", ".ovr")  # GDAL would apply an old raster's to the new one
-_MARKER_FILES = {"run": "run.json", "demo": "SYNTHETIC.txt", "folder": ".geoprep"}
+_MARKER_FILES = {"store": "zarr.json", "run": "run.json", "demo": "SYNTHETIC.txt", "folder": ".geoprep"}
 
 
 def kind_of(path: PathLike) -> Kind | None:
     """What geoprep would have written at this path, or None for any other folder."""
-    path = Path(path)
+    path = as_path(path)
+    if is_url(path) and str(path).startswith("http"):  # a web server tells no folder from a file
+        return "store" if (path / "zarr.json").exists() else None
     if path.is_file():
         return "file"
     metadata = path / "zarr.json"
@@ -33,11 +36,22 @@ def kind_of(path: PathLike) -> Kind | None:
 
 def check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any work, an output that would destroy something."""
-    path = Path(out).resolve()
+    if str(out).lower().startswith(("http://", "https://")):
+        raise GeoprepError(f"{out} cannot be written to. Give a path, or an s3:// or gs:// URL.")
+    with reaching(out):
+        _check_output(out, kind, overwrite, inputs)
+
+
+def _check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[object]) -> None:
+    path = as_path(out).resolve()
     if not path.exists() or (kind != "file" and path.is_dir() and not any(path.iterdir())):
         return
     for source in inputs:
-        if isinstance(source, str | os.PathLike) and Path(source).resolve().is_relative_to(path):
+        if (
+            isinstance(source, str | os.PathLike)
+            and is_url(source) == is_url(out)
+            and as_path(source).resolve().is_relative_to(path)
+        ):
             raise GeoprepError(f"Writing {out} would replace the input {source}. Choose another output.")
     if kind_of(path) != kind:
         raise GeoprepError(
@@ -60,8 +74,8 @@ def scratch_folder(draft: Path) -> Path:
 
 def _check_companions(out: PathLike, companions: Iterable[str], inputs: Iterable[object]) -> None:
     """A file with a companion's name is someone else's unless the output that it would belong to exists too."""
-    for path in (Path(out).with_name(name) for name in companions):
-        if path.exists() and not Path(out).exists():
+    for path in (as_path(out).with_name(name) for name in companions):
+        if path.exists() and not as_path(out).exists():
             raise GeoprepError(f"Writing {out} would replace {path}. Choose another output.")
         check_output(path, "file", True, inputs)
 
@@ -86,8 +100,8 @@ def staged(
     """
     check_output(out, kind, overwrite, inputs)
     _check_companions(out, companions, inputs)
-    final = Path(out).resolve()
-    workspace = final.with_name(f".{final.name}.partial")
+    final, remote = as_path(out).resolve(), is_url(out)
+    workspace = workspace_for(out) if remote else final.with_name(f".{final.name}.partial")
     draft, replaced = workspace / "new" / final.name, workspace / "old"
     workspace.mkdir(parents=True, exist_ok=True)
 
@@ -115,12 +129,20 @@ def staged(
             (draft / _MARKER_FILES[kind]).write_text(
                 "geoprep wrote this folder, and --overwrite replaces it.\n", "utf-8"
             )
+        if remote:
+            with reaching(out), leased(final) as renew:
+                check_output(out, kind, overwrite)
+                if kind == "file":
+                    _move_files(draft, final, companions)
+                else:
+                    upload_folder(draft, final, _MARKER_FILES[kind], renew)
         journal_path(draft).unlink(missing_ok=True)
-        if final.is_dir():
-            final.rename(replaced)
-        _move_files(draft, final, companions)
+        if not remote:
+            if final.is_dir():
+                final.rename(replaced)
+            _move_files(draft, final, companions)
     finally:
-        if not resumable() and (final.exists() or not replaced.exists()):
+        if not resumable() and (not replaced.exists() or final.exists()):
             for folder in (draft.parent, replaced, scratch_folder(draft)):  # under the lock, which another job may want
                 shutil.rmtree(folder, ignore_errors=True)
         lock.release()
@@ -136,14 +158,29 @@ def _move_files(draft: Path, final: Path, companions: Sequence[str]) -> None:
     for name in {*companions, *(name + suffix for name in (final.name, *companions) for suffix in _STALE_SIDECARS)}:
         final.with_name(name).unlink(missing_ok=True)
     for path in written:
-        path.replace(final.with_name(path.name))
+        target: Any = final.with_name(path.name)
+        target.fs.put_file(str(path), target.path) if is_url(final) else path.replace(target)
+
+
+def replace_folder(draft: Path, final: Any) -> None:
+    """Remove a small folder, and put the draft in its place if there is one."""
+    if not is_url(final):
+        shutil.rmtree(final, ignore_errors=True)
+        if draft.exists():
+            draft.rename(final)
+        return
+    if final.exists():
+        final.fs.rm(final.path, recursive=True)
+    for path in sorted(draft.glob("*")):  # the chunks before their zarr.json
+        (final / path.name).write_bytes(path.read_bytes())
 
 
 def write_json(path: Path, content: Any) -> None:
     """Replace a JSON file in one step."""
-    draft = path.with_name(path.name + ".new")
+    draft = path if is_url(path) else path.with_name(path.name + ".new")
     draft.write_text(json.dumps(content, indent=1, allow_nan=False), encoding="utf-8")
-    draft.replace(path)
+    if draft != path:
+        draft.replace(path)
 
 
 def read_json(path: Path) -> Any:

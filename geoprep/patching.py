@@ -152,7 +152,9 @@ def patches(
             notes=[f"Positions are {survey.positions.summary}."] if survey else [],
         )
         lost = np.flatnonzero(verdicts)
-        dropped += Dropped(*(columns[name][lost] for name in ("id", "x", "y")), np.array(REASONS, TEXT)[verdicts[lost]])
+        dropped += Dropped(
+            columns["id"][lost], columns["x"][lost], columns["y"][lost], np.array(REASONS, TEXT)[verdicts[lost]]
+        )
         columns = {name: values[order] for name, values in columns.items()}
         if survey and folders:
             files = np.append(survey.photos, np.array(None))[columns["row"]].tolist()  # random places have row -1

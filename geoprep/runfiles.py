@@ -4,8 +4,9 @@ import csv
 from pathlib import Path
 from typing import Any
 
-from geoprep.arguments import PathLike
+from geoprep.arguments import PathLike, display_name
 from geoprep.errors import GeoprepError
+from geoprep.locations import as_path
 from geoprep.outputs import read_json
 
 RUN_FORMAT = 1
@@ -13,21 +14,21 @@ HISTORY_FILE = "logs/history.csv"
 
 
 def read_run(path: PathLike) -> dict[str, Any]:
-    if not Path(path, "run.json").is_file():
+    if not (as_path(path) / "run.json").exists():
         raise GeoprepError(f"{path} is not a finished run. If its training was stopped, repeat it with --resume.")
-    facts = read_json(Path(path, "run.json"))
+    facts = read_json(as_path(path) / "run.json")
     if facts["format"] > RUN_FORMAT:
         raise GeoprepError(f"{path} has format {facts['format']}, newer than {RUN_FORMAT}. Upgrade geoprep.")
     return facts
 
 
 def read_metrics(path: PathLike) -> dict[str, Any] | None:
-    metrics = read_json(Path(path, "metrics.json"))
+    metrics = read_json(as_path(path) / "metrics.json")
     return metrics if "test" in metrics else None
 
 
 def run_summary(path: PathLike) -> dict[str, Any]:
-    return {"type": "run", "path": str(path), **read_run(path), "metrics": read_metrics(path)}
+    return {"type": "run", "path": display_name(path), **read_run(path), "metrics": read_metrics(path)}
 
 
 def write_history(run: Path, rows: list[dict[str, float]]) -> None:
@@ -41,7 +42,7 @@ def write_history(run: Path, rows: list[dict[str, float]]) -> None:
 
 def read_history(run: PathLike) -> dict[str, list[tuple[float, float]]]:
     """Each logged figure as (step, value) pairs."""
-    with Path(run, HISTORY_FILE).open(newline="", encoding="utf-8") as file:
+    with (as_path(run) / HISTORY_FILE).open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     names = [name for name in (rows[0] if rows else ()) if name not in ("step", "epoch", "learning_rate")]
     return {name: [(float(row["step"]), float(row[name])) for row in rows if row[name]] for name in names}

@@ -1,6 +1,5 @@
 """Run tasks on threads or on a cluster, in order and with bounded memory."""
 
-import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -40,7 +39,7 @@ class Workers(ThreadPoolExecutor):
 
     def in_order(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Like `map`, but only a few tasks run ahead of the consumer. These are the tasks that go to a cluster."""
-        submit = self._cluster.submitter(function) if self._cluster else functools.partial(self.submit, function)
+        submit = self._cluster.submitter(function) if self._cluster else lambda task: self.submit(function, task)
         ahead = 2 * max(self.count, self._cluster.threads if self._cluster else 0)
         running: deque[Future[Result]] = deque()
         for task in tasks:

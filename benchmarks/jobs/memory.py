@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import scenes
-from benchmarks.harness import GEOPREP, command_time, time_and_memory
+from benchmarks.harness import GEOPREP, command_time, measured, memory_row
 
 
 def run(work: Path) -> Iterator[str]:
@@ -12,6 +12,4 @@ def run(work: Path) -> Iterator[str]:
     for name, shape, count in (("survey", scenes.SURVEY_SHAPE, 100_000), ("survey-10x", (16320, 44411), 1_000_000)):
         raster, points = scenes.bathymetry(work, name, shape), scenes.points(work, shape, count)
         command = (*GEOPREP, "patches", raster, "--points", points, "-o", work / "ours.zarr", "--overwrite")
-        yield time_and_memory(
-            f"{count:,} patches of 16 and 32, {shape[1]:,} x {shape[0]:,} cells", *command, most_bytes=1e9
-        )
+        yield memory_row(f"{count:,} patches of 16 and 32, {shape[1]:,} x {shape[0]:,} cells", *measured(*command), 1e9)

@@ -1,7 +1,7 @@
 """Planned dives against random and lawnmower dives of twice the length, on ten generated reefs.
 
 One encoder is pretrained without labels on another reef. Every dive gives the true label each 8 m of its transects,
-to which the habitat recipe's head is fitted. Only the planned dives pay for their transit.
+to which the habitat recipe's head is fitted. Transit gives no labels; one set of random dives gets it free.
 """
 
 from collections import defaultdict
@@ -10,6 +10,7 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import shapely
+import shapely.ops
 import torch
 
 import geoprep
@@ -31,6 +32,23 @@ def random_dive(cells: float, random: np.random.Generator) -> list[shapely.LineS
     half = np.column_stack([np.cos(heading), np.sin(heading)]) * length / 2
     centres = random.uniform(np.abs(half), SIZE - np.abs(half))
     return list(shapely.linestrings(np.stack([centres - half, centres + half], axis=1)))
+
+
+def travelled(lines: list[shapely.LineString], cells: float) -> list[shapely.LineString]:
+    """As much of the transects as fits the length, going each time to the nearest end of another."""
+    left, done = lines[1:], lines[:1]
+    cells -= lines[0].length
+    while left and cells > 0:
+        here = shapely.get_point(done[-1], -1)
+        ways = [
+            (here.distance(shapely.get_point(way, 0)), n, way)
+            for n, line in enumerate(left)
+            for way in (line, line.reverse())
+        ]
+        transit, number, line = min(ways, key=lambda way: way[0])
+        done += [shapely.ops.substring(line, 0, cells - transit)] if cells - transit > SPACING else []
+        cells -= transit + left.pop(number).length
+    return done
 
 
 def lawnmower(cells: float, random: np.random.Generator) -> list[shapely.LineString]:
@@ -74,7 +92,9 @@ def trial(work: Path, seed: int) -> dict[tuple[str, float], float]:
         results = defaultdict(list)
         for kilometres in KILOMETRES:
             for _ in range(REPEATS):
-                results["Random transects", kilometres].append(accuracy(random_dive(500 * kilometres, random)))
+                lines = random_dive(500 * kilometres, random)
+                results["Random transects", kilometres].append(accuracy(travelled(lines, 500 * kilometres)))
+                results["Random transects, free transit", kilometres].append(accuracy(lines))
                 results["Lawnmower", kilometres].append(accuracy(lawnmower(500 * kilometres, random)))
             for name, source in (("Planned from terrain types", types), ("Planned from bathymetry", raster)):
                 results[name, kilometres].append(accuracy(planned(source, reef, kilometres, seed)))

@@ -17,31 +17,36 @@ SITES = {
 }
 
 
-def trial(work: Path, site: str, scaling: str) -> dict[str, Any]:
+def trial(work: Path, site: str, scaling: str | None) -> dict[str, Any]:
+    """The scalings are compared on one split, and the default, which was designed after that, is scored on another."""
     (dem, cover, crs, res), land = SITES[site], real_data() / "land"
-    name = f"{Path(cover).stem}-{scaling}"
+    name = f"{Path(cover).stem}-{scaling or 'default'}"
     store = geoprep.tiles(land / dem, land / cover, crs=crs, res=res, out=work / f"{name}.zarr", overwrite=True)
-    geoprep.split(store)
-    run = geoprep_models.train("unet", store, set={"network.scaling": scaling}, out=work / name, overwrite=True)
-    return run.summary()
+    geoprep.split(store, seed=0 if scaling else 1)
+    settings = {"network.scaling": scaling, "augment.level": 0} if scaling else {}
+    return geoprep_models.train("unet", store, set=settings, out=work / name, overwrite=True).summary()
+
+
+def defaults(work: Path) -> None:
+    rows = []
+    for site, facts in zip(SITES, side_by_side(trial, [(work, site, None) for site in SITES]), strict=True):
+        metrics = facts["metrics"]
+        scores = [part["miou"] for part in (*metrics["controls"].values(), metrics["test"])]
+        rows.append([site, *scores, with_interval(metrics["lead"]["forest"], "miou", "+"), f"{facts['seconds']:.0f} s"])
+    print_table(["mIoU", "Majority", "Forest", "`unet`", "Lead over the forest", "Training"], rows)
+
+
+def scalings(work: Path) -> None:
+    results = side_by_side(trial, [(work, site, scaling) for site in SITES for scaling in ("global", "tile")])
+    pairs = zip(SITES, results[::2], results[1::2], strict=True)
+    rows = [
+        [site, a["metrics"]["controls"]["forest"]["miou"], *(f["metrics"]["test"]["miou"] for f in (a, b))]
+        for site, a, b in pairs
+    ]
+    print_table(["mIoU", "Forest", "Global scaling", "Per-tile scaling"], rows)
 
 
 def run(work: Path) -> None:
     real_data()
-    results = side_by_side(trial, [(work, site, scaling) for scaling in ("global", "tile") for site in SITES])
-    rows = []
-    for site, facts, per_tile in zip(SITES, results, results[len(SITES) :], strict=False):
-        metrics = facts["metrics"]
-        controls = (metrics["controls"][name]["miou"] for name in ("majority", "forest"))
-        lead = with_interval(metrics["lead"]["forest"], "miou", "+")
-        rows.append(
-            [
-                site,
-                *controls,
-                metrics["test"]["miou"],
-                lead,
-                per_tile["metrics"]["test"]["miou"],
-                f"{facts['seconds']:.0f} s",
-            ]
-        )
-    print_table(["mIoU", "Majority", "Forest", "`unet`", "Lead over the forest", "Per-tile scaling", "Training"], rows)
+    defaults(work)
+    scalings(work)

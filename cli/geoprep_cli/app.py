@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import geoprep
-from geoprep.errors import GeoprepError
+from geoprep.errors import GeoprepError, redacted
 
 _COMMANDS = (
     *("demo", "info", "align", "terrain", "calibrate", "defisheye", "patches", "tiles", "images", "split"),
@@ -18,6 +18,7 @@ _COMMANDS = (
 _EXTRAS = {
     "models": "torch lightning timm sklearn safetensors pydantic yaml threadpoolctl transformers onnx "
     "onnxruntime onnxscript",
+    "cloud": "upath s3fs gcsfs aiohttp",
     "cluster": "distributed cloudpickle",
 }
 _SEVERAL_NUMBERS = ("--size", "--scale", "--res")
@@ -70,7 +71,9 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         remedy = " Free some space, or write to another disk." if error.errno == errno.ENOSPC else ""
-        sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.{remedy}")
+        sys.exit(
+            redacted(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.{remedy}")
+        )
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         extra = next((name for name, packages in _EXTRAS.items() if package in packages.split()), None)

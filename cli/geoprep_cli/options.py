@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -8,9 +7,9 @@ from typer import Argument, Option
 from geoprep.errors import GeoprepError
 
 Rasters = Annotated[list[str], Argument(metavar="RASTER...", help="Files or folders, read as one mosaic.")]
-StorePath = Annotated[Path, Argument(metavar="STORE")]
-RunPath = Annotated[Path, Argument(metavar="RUN")]
-Out = Annotated[Path, Option("-o", "--out", help="Where to write.", show_default=False)]
+StorePath = Annotated[str, Argument(metavar="STORE")]
+RunPath = Annotated[str, Argument(metavar="RUN")]
+Out = Annotated[str, Option("-o", "--out", help="Where to write.", show_default=False)]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, Option(min=0, help="Fixes everything random.")]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from geoprep import scoretext
-from geoprep.errors import listing
+from geoprep.errors import listing, redacted
 
 
 def show(command: str, result: Any, as_json: bool = False) -> None:
@@ -14,7 +14,7 @@ def show(command: str, result: Any, as_json: bool = False) -> None:
     if hasattr(result, "summary"):
         result = result.summary()
     if not isinstance(result, dict):
-        result = {"type": "file", "path": str(result)}
+        result = {"type": "file", "path": redacted(str(result))}
     if as_json:
         print(json.dumps(result))
         return
@@ -58,12 +58,12 @@ def _store(facts: dict[str, Any]) -> None:
     synthetic = " (synthetic)" if facts["synthetic"] else ""
     kept = f"kept {facts['samples']:,} samples ({facts['labelled']:,} labelled)"
     print(f"{facts['path']}{synthetic}: {kept}, dropped {dropped:,}")
-    for note in facts["notes"]:
+    for note in facts["notes"] + ["Every chunk matches its checksum."] * ("checked" in facts):
         print(f"  {note}")
     shapes = (f"{name} {' x '.join(map(str, shape[1:]))}" for name, shape in facts["arrays"].items() if len(shape) > 1)
     print(f"  Arrays: {listing(shapes)}. Bands: {listing(facts['bands'])}.")
     if facts["cell_metres"]:
-        print("  Cells: {:.4g} x {:.4g} m, {}".format(*facts["cell_metres"], (facts["crs"] or "no CRS")[:60]))
+        print("  Cells: {:.4g} x {:.4g} m,".format(*facts["cell_metres"]), (facts["crs"] or "no CRS")[:60])
     for title, counts in (("Class", facts["classes"]), ("Dropped", facts["dropped"]), ("Split", facts.get("split"))):
         if counts:
             print()

@@ -73,7 +73,9 @@ def upright(path: Path, least_side: int | None = None) -> Image.Image | None:
 
 def squared(image: Image.Image, size: int) -> np.ndarray:
     """The whole frame as uint8 (band, size, size)."""
-    return np.atleast_3d(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2)).transpose(2, 0, 1)
+    return np.atleast_3d(np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2))).transpose(
+        2, 0, 1
+    )
 
 
 def decode(path: Path, size: int) -> np.ndarray | None:

@@ -46,7 +46,7 @@ class Framer:
             return None
         shape = image.height, image.width
         try:
-            table = self.lens and table_for(self.lens, *shape)
+            table = table_for(self.lens, *shape) if self.lens else None
         except GeoprepError as error:
             raise GeoprepError(f"{entry.image}: {error}") from None
         image = image.convert("L" if self.grey else "RGB")

@@ -37,13 +37,14 @@ class Table:
         left, top, right, bottom = frame
         outside = ~seen | (x < left - 0.5) | (x > right - 0.5) | (y < top - 0.5) | (y > bottom - 0.5)
         x, y = np.clip(x, left, right - 1), np.clip(y, top, bottom - 1)
-        return cls(*(np.where(outside, -9, axis).astype(np.float32) for axis in (x, y)), outside)
+        x, y = (np.where(outside, -9, axis).astype(np.float32) for axis in (x, y))
+        return cls(x, y, outside)
 
     def image(self, pixels: np.ndarray) -> np.ndarray:
         """Black outside the lens."""
         return cv2.remap(pixels, self.x, self.y, cv2.INTER_LINEAR)
 
-    def mask(self, codes: np.ndarray, fill: int = IGNORED_PIXEL) -> np.ndarray:
+    def mask(self, codes: np.ndarray, fill: float = IGNORED_PIXEL) -> np.ndarray:
         row, column = (np.floor(axis + 0.5).astype(np.intp).clip(0) for axis in (self.y, self.x))
         straight = codes[row, column]
         straight[self.outside] = fill

@@ -11,6 +11,7 @@ from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, require_choice
 from geoprep.imagery.files import DEPTH_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS, find_images, opened_image
 from geoprep.imagery.lenses import Lens, load_lens, table_for
+from geoprep.locations import as_path
 from geoprep.outputs import staged
 from geoprep.progress import progress_bar
 from geoprep.tasks import Workers
@@ -55,7 +56,7 @@ def defisheye(
         require_choice("The ending of -o", Path(out).suffix.lower(), IMAGE_SUFFIXES)
         with staged(out, "file", overwrite, [images, lens]) as draft:
             _straighten(chosen, Path(images), draft, Path(images).parent.name.lower() in MASK_FOLDERS)
-        return Path(out)
+        return as_path(out)
     names = [path.relative_to(images) for path in find_images(images)]
     with (
         staged(out, "folder", overwrite, [images, lens]) as draft,
@@ -70,7 +71,7 @@ def defisheye(
 
         for _ in pool.in_order(straighten, names):
             advance(1)
-    return Path(out)
+    return as_path(out)
 
 
 def _straighten(lens: Lens, source: Path, target: Path, is_mask: bool) -> None:

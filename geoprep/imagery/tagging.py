@@ -31,7 +31,7 @@ def with_tags(collection: Collection, source: Path) -> Collection:
     key, split, group = table.find(*_NAME_COLUMNS), table.find("split"), table.find("group", "sol")
     if key is None:
         raise GeoprepError(f"{source} has no column of image names. Its columns are: {listing(table.columns)}.")
-    names, rows = table.text(key).tolist(), {}
+    names, rows = table.text(key).tolist(), dict[str, tuple[dict[str, bool], str, str]]()
     splits, groups = (table.text(column).tolist() if column else [""] * len(table) for column in (split, group))
     for name, tags, part, own in zip(names, _tags(table, {key, split, group}), splits, groups, strict=True):
         earlier = rows.get(image_key(name), ({}, "", ""))[0]  # a table may have a row for each tag

@@ -40,4 +40,4 @@ def write_areas(of: Map) -> None:
 
 
 def read_areas(of: Map) -> pd.DataFrame:
-    return pd.read_csv(of.layer("areas")).assign(**{"class": of.legend.names})
+    return pd.read_csv(str(of.layer("areas"))).assign(**{"class": of.legend.names})

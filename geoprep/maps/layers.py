@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 
 from geoprep.arguments import PathLike
 from geoprep.legend import Legend
+from geoprep.locations import as_path
 from geoprep.raster.codes import own_legend
 from geoprep.raster.grid import Grid
 from geoprep.raster.products import Product
-from geoprep.raster.source import MAP_TAG, Source, open_sources
+from geoprep.raster.source import MAP_TAG, Source, open_file, open_sources
 
 APPLICABILITY = Legend.of(["Outside", "Inside"], colors=["#d55e00", "#dbe9f4"])
 GROUND_BANDS = ("lowest", "highest", "coverage", "need")  # and then the features
@@ -23,7 +23,7 @@ _MOST_GROUND_CELLS = 400_000
 
 class Map:
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
+        self.path = as_path(path)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -37,9 +37,9 @@ class Map:
 
     @staticmethod
     def is_at(path: PathLike) -> bool:
-        if Path(path).suffix.lower() not in (".tif", ".tiff") or not Path(path).is_file():
+        if Path(path).suffix.lower() not in (".tif", ".tiff") or not as_path(path).exists():
             return False
-        with rasterio.open(path) as file:
+        with open_file(str(path)) as file:
             return MAP_TAG in file.tags()
 
     def layer(self, name: str) -> Path:
@@ -47,7 +47,7 @@ class Map:
 
     @property
     def source(self) -> Source:
-        return open_sources(self.path)[0]
+        return open_sources(str(self.path))[0]
 
     @property
     def legend(self) -> Legend:

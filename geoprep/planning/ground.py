@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import rasterio
 
 from geoprep.arguments import display_name
 from geoprep.errors import GeoprepError
@@ -13,7 +12,7 @@ from geoprep.raster.aligned import Aligned
 from geoprep.raster.attributes import Neighbourhoods
 from geoprep.raster.codes import holds_classes
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.source import open_sources
+from geoprep.raster.source import open_file, open_sources
 from geoprep.raster.stack import open_stack
 from geoprep.tasks import Workers
 
@@ -36,8 +35,8 @@ class Ground:
             path = Map(source).layer("ground")
             if not path.exists():
                 raise GeoprepError(f"{path} is missing. Keep it beside the map, or plan from the bathymetry.")
-            header = open_sources(path, raster_crs)[0]
-            with rasterio.open(path) as file:
+            header = open_sources(str(path), raster_crs)[0]
+            with open_file(str(path)) as file:
                 return cls._from_bands(header.grid, file.read(), header.synthetic)
         return cls._from_bathymetry(source, raster_crs)
 
@@ -47,17 +46,18 @@ class Ground:
 
     @classmethod
     def _from_bathymetry(cls, raster: Any, raster_crs: Any) -> "Ground":
-        """The features are the depth, and slope, ruggedness and position at three scales."""
+        """The features are slope, ruggedness and position at three scales."""
         with open_stack(raster, None, raster_crs) as stack, Workers() as pool:
             if holds_classes(stack.base.sources[0]):
                 raise GeoprepError(f"{display_name(raster)} holds classes. Give a map from geoprep predict, or depths.")
+            stack.base.glimpse(1)  # refuses a raster without data
             grid, aligned = stack.base.grid, Aligned(stack.base, stack.base.grid, "bilinear")
 
             def block(window: Window) -> np.ndarray:
                 around = window.grown(max(_WINDOWS) // 2)
                 cells = aligned.read(around)[0]
                 heights = window.relative_to(around).of(cells)
-                values = [0 * heights + 1, heights]
+                values = [0 * heights + 1]
                 for width in _WINDOWS:
                     near = Neighbourhoods(
                         window.grown(width // 2).relative_to(around).of(cells), width, grid.cell_metres
@@ -67,11 +67,9 @@ class Ground:
 
             rows = [list(strip.blocks(_BLOCK, _BLOCK)) for strip in grid.whole.blocks(_BLOCK, grid.width)]
             bands = np.block([list(pool.in_order(block, row)) for row in rows])
-        for number, band in enumerate(bands[len(GROUND_BANDS) :]):  # ranks, so that no outlier makes a type of its own
-            known = np.isfinite(band)
-            band[known] = (
-                np.searchsorted(np.sort(band[known]), band[known]) / max(known.sum(), 1) * (1 if number else 2)
-            )
+        for band in bands[len(GROUND_BANDS) :]:  # on one scale, with cliffs tamed
+            band[:] = np.arcsinh(band / (np.nanmean(np.abs(band)) + 1e-9))
+            band /= np.nanstd(band) + 0.1
         return cls._from_bands(ground_product(grid, 0).grid, bands, stack.base.sources[0].synthetic)
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 
 from geoprep.arguments import PathLike, display_name
 from geoprep.errors import GeoprepError, require_choice, require_range
+from geoprep.locations import as_path
 from geoprep.outputs import staged
 from geoprep.planning.ground import Ground
 from geoprep.planning.routes import COMPANIONS, Route
@@ -37,7 +38,7 @@ def plan(
     Args:
         map: A map from `predict`; or bathymetry, before there is any model.
         budget: Kilometres of track, transit included.
-        length: The longest transect, in metres. By default an eighth of the budget.
+        length: The longest transect, in metres. By default a quarter of the budget.
         min_depth: Metres below the surface. No transect or transit crosses shallower ground.
         max_depth: No transect crosses deeper ground.
         area: Polygons that the whole route keeps inside.
@@ -49,7 +50,7 @@ def plan(
     with staged(out, "file", overwrite, [map, area], companions=companions) as draft:
         ground = Ground.of(map, raster_crs)
         across = float(ground.metres(np.zeros(2), np.array([ground.grid.width, ground.grid.height])))
-        length = min(125 * budget, across / 4) if length is None else length
+        length = min(250 * budget, across / 3) if length is None else length
         require_range("--length", length, 1000 * budget / _MOST_TRANSECTS, 1e7)
         depths = sorted([abs(min_depth), np.inf if max_depth is None else abs(max_depth)])
         limits = Limits(
@@ -58,12 +59,12 @@ def plan(
         transects = Planner(ground, limits, seed).best()
         if not len(transects):
             raise GeoprepError(
-                f"No transect of {limits.length / 4:,.0f} m or more fits the limits and the budget of {budget:g} km on "
+                f"No transect of {limits.length / 8:,.0f} m or more fits the limits and the budget of {budget:g} km on "
                 f"{display_name(map)}. Raise --budget, shorten --length, move --start or widen the limits."
             )
         route = Route(ground, limits, transects)
         route.write(draft)
-    files = [str(out), *(str(path) for name in companions if (path := Path(out).with_name(name)).exists())]
+    files = [str(out), *(str(path) for name in companions if (path := as_path(out).with_name(name)).exists())]
     return {"type": "plan", "path": str(out), "budget_km": budget, **route.totals(), "files": files}
 
 

@@ -17,7 +17,7 @@ from geoprep.planning.ground import Ground
 
 _KINDS, _CLUSTERED_CELLS = 48, 20_000
 _CANDIDATES, _ATTEMPTS = 3000, 12
-_SHORTEST = 0.25  # of the usual length
+_SHORTEST = 0.125  # of the usual length
 _SEEN_WITHIN = 2  # cells; ground this near an earlier transect teaches nothing new
 
 
@@ -73,7 +73,8 @@ class Planner:
         self._ground, self._limits, self._random = ground, limits, np.random.default_rng(seed)
         usable = limits.surveyable
         self._cells = np.argwhere(usable)[:, ::-1] + 0.5
-        features = np.nan_to_num(ground.features[:, usable].T).astype(float)
+        parts = (np.nan_to_num(part[:, usable].T).astype(float) for part in (ground.features, ground.lowest[None]))
+        features = np.hstack([part / (part.var(axis=0).sum() ** 0.5 + 1e-9) for part in parts])  # depth counts as half
         some = features[self._random.permutation(len(features))[:_CLUSTERED_CELLS]]
         with warnings.catch_warnings(action="ignore"):  # about empty clusters, which do no harm
             centres = kmeans2(some, min(_KINDS, len(some)), 15, minit="points", seed=self._random)[0]
@@ -81,20 +82,21 @@ class Planner:
         self._kinds[usable] = vq(features, centres)[0]
         self._value = np.where(usable, np.nan_to_num(ground.need) + 1e-3, 0).astype(float)
         self._value /= self._value[usable].mean()
-        self.weights = np.bincount(self._kinds[usable], self._value[usable], _KINDS) / usable.sum()
+        self._weights = np.bincount(self._kinds[usable], self._value[usable], _KINDS) / usable.sum()
+        self._weights **= 0.5  # a rare kind may be a habitat of its own
         self._scale = limits.budget / _KINDS / 4
 
     def best(self) -> np.ndarray:
         """(transect, start or end, column or row), in the order of travel."""
-        attempts = max(1, min(_ATTEMPTS, round(100 * self._limits.length / self._limits.budget)))
+        attempts = max(1, min(_ATTEMPTS, round(50 * self._limits.length / self._limits.budget)))
         return max((self._route() for _ in range(attempts)), key=lambda route: route[0])[1]
 
     def _worth(self, metres: np.ndarray) -> np.ndarray:
-        return np.log1p(metres / self._scale) @ self.weights
+        return np.log1p(metres / self._scale) @ self._weights
 
     def _route(self) -> tuple[float, np.ndarray]:
         limits, value, sampled = self._limits, self._value.copy(), np.zeros(_KINDS)
-        here, left, route = limits.start, limits.budget, []
+        here, left, route = limits.start, limits.budget, list[tuple[np.ndarray, np.ndarray]]()
         while True:
             starts, ends, transit = self._candidates(here, left, first=not route)
             if not len(starts):
@@ -103,7 +105,7 @@ class Planner:
             gained = _sampled(self._kinds, value, starts, ends, lengths)
             # A short transect is charged for its turn too.
             best = np.argmax(
-                (self._worth(sampled + gained) - self._worth(sampled)) / (lengths + transit + 0.1 * limits.length)
+                (self._worth(sampled + gained) - self._worth(sampled)) / (lengths + transit + 0.05 * limits.length)
             )
             route.append((starts[best], ends[best]))
             here, left, sampled = ends[best], left - lengths[best] - transit[best], sampled + gained[best]
@@ -122,7 +124,9 @@ class Planner:
             transit = ground.metres(here, starts)
         heading = random.uniform(0, 2 * math.pi, _CANDIDATES)
         step = np.column_stack([np.cos(heading), np.sin(heading)]) / ground.grid.cell_metres
-        reach = np.minimum(limits.length * random.choice([0.5, 1, 1], _CANDIDATES), 0.99 * (left - transit)).clip(0)
+        reach = np.minimum(limits.length * random.choice([0.25, 0.5, 1, 1], _CANDIDATES), 0.99 * (left - transit)).clip(
+            0
+        )
         ends = starts + step * reach[:, None]
         ends = starts + (ends - starts) * _clear_share(limits.surveyable, starts, ends, False)[:, None]
         lengths = ground.metres(starts, ends)

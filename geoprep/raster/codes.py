@@ -93,7 +93,7 @@ class Codes:
 
     def __init__(self, sources: list[Source], grid: Grid) -> None:
         first = sources[0]
-        self.dtype = np.result_type(*(np.int32 if s.dtype.kind == "f" else s.dtype for s in sources))
+        self.dtype: np.dtype = np.result_type(*(np.int32 if s.dtype.kind == "f" else s.dtype for s in sources))
         limits = np.iinfo(self.dtype)
         declared = first.nodata is not None and first.nodata % 1 == 0 and limits.min <= first.nodata <= limits.max
         if declared and all(source.nodata == first.nodata for source in sources):

@@ -161,7 +161,7 @@ def _sample(lattice: Lattice, grid: Grid, corners: np.ndarray, method: Method, f
 
 
 def _warp_with_gdal(source: np.ndarray, grid: Grid, out: np.ndarray, target: Grid, method: str) -> None:
-    places = {"src_transform": grid.transform, "dst_transform": target.transform}
+    places: dict[str, object] = {"src_transform": grid.transform, "dst_transform": target.transform}
     places |= {"src_crs": grid.crs or "EPSG:3857", "dst_crs": target.crs or "EPSG:3857"}  # any CRS serves for none
     reproject(source, out, src_nodata=np.nan, dst_nodata=np.nan, resampling=Resampling[method], **places)
 

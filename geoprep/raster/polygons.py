@@ -71,7 +71,7 @@ class Polygons:
         """uint8 (1, row, column); the fill value outside all polygons and outside the grid."""
         out = np.full((1, window.height, window.width), self._fill, np.uint8)
         inside = window.overlap(self.grid.whole)
-        found = self._under(inside) if inside else []
+        found = self._under(inside) if inside else np.empty(0, int)
         if inside and len(found):
             inside.relative_to(window).of(out)[0] = rasterio.features.rasterize(
                 zip(self._shapes[found], self._codes[found].tolist(), strict=True),

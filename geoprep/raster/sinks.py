@@ -11,6 +11,7 @@ import numpy as np
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
 from geoprep.journal import Journal
+from geoprep.locations import as_path
 from geoprep.outputs import Size, check_room, scratch_folder, staged
 from geoprep.progress import progress_bar
 from geoprep.raster.cogs import CogWriter
@@ -87,7 +88,7 @@ def deliver(
         require_geotiff_name(out)
         with staged(out, "file", overwrite, inputs) as draft:
             write_cogs({draft: product}, lambda window: [compute(window)], pool)
-        return Path(out)
+        return as_path(out)
     blocks = list(product.grid.whole.in_swaths(BLOCK))
     cells = np.empty((len(product.bands), product.grid.height, product.grid.width), product.dtype)
     with progress_bar("Computing", len(blocks)) as advance:

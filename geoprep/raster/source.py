@@ -19,7 +19,8 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geoprep.arguments import PathLike, as_list
-from geoprep.errors import GeoprepError, listing
+from geoprep.errors import GeoprepError, listing, redacted
+from geoprep.locations import as_path, is_url, reaching
 from geoprep.raster.crs import parse_crs, vertical_unit
 from geoprep.raster.grid import Grid, Window, describe_bounds
 
@@ -37,6 +38,15 @@ def gdal_settings() -> rasterio.Env:
     return rasterio.Env(GDAL_CACHEMAX=32 << 20)
 
 
+def _remote_settings(path: str) -> contextlib.AbstractContextManager[Any]:
+    """GDAL before 3.11 does not read AWS_ENDPOINT_URL, as every other S3 client does."""
+    if not is_url(path):
+        return contextlib.nullcontext()
+    scheme, _, host = os.environ.get("AWS_ENDPOINT_URL", "").partition("://")
+    endpoint = {"AWS_S3_ENDPOINT": host, "AWS_HTTPS": scheme == "https", "AWS_VIRTUAL_HOSTING": False} if host else {}
+    return rasterio.Env.from_defaults(GDAL_HTTP_MAX_RETRY=3, **endpoint)
+
+
 class Handles:
     """Open datasets, each lent to one thread at a time."""
 
@@ -52,7 +62,7 @@ class Handles:
         with self._lock:
             place = next((place for place, (name, _) in enumerate(self._idle) if name == path), None)
             # Opening under the lock too: it changes the process's warning filters.
-            dataset = _open(path) if place is None else self._idle.pop(place)[1]
+            dataset = open_file(path) if place is None else self._idle.pop(place)[1]
         try:
             yield dataset
         finally:
@@ -102,7 +112,7 @@ class Source:
         else:
             ranges = ((window.top, window.bottom), (window.left, window.right))
             try:
-                with handles.borrow(self.path) as dataset:
+                with handles.borrow(self.path) as dataset, _remote_settings(self.path):
                     values = dataset.read(list(range(1, len(self.band_names) + 1)), window=ranges)
                     if self.has_mask:
                         mask = dataset.read_masks(1, window=ranges)
@@ -135,6 +145,11 @@ def open_sources(rasters: Any, crs: Any = None) -> list[Source]:
 
 def _expand(name: str) -> list[str]:
     path = Path(name)
+    if is_url(name):
+        with reaching(name):
+            listed = not name.startswith("http") and not _is_raster_name(path)
+            found = sorted(map(str, as_path(name).rglob("*"))) if listed else []
+        return [url for url in found if _is_raster_name(Path(url))] or [name]
     if path.is_dir():
         found = sorted(str(file) for file in path.rglob("*") if _is_raster_name(file.relative_to(path)))
     elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
@@ -152,9 +167,9 @@ def _is_raster_name(path: Path) -> bool:
     return path.suffix.lower() in RASTER_SUFFIXES and not any(part.startswith(".") for part in path.parts)
 
 
-def _open(path: str) -> Any:
+def open_file(path: str) -> Any:
     try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), _remote_settings(path):
             return rasterio.open(path, sharing=False)
     except RasterioError as error:
         if "Ungridded" in str(error):
@@ -165,7 +180,7 @@ def _open(path: str) -> Any:
 
 
 def _from_file(path: str) -> Source:
-    with _open(path) as dataset:
+    with open_file(path) as dataset, _remote_settings(path):
         if dataset.count == 0:
             raise GeoprepError(f"{path} holds several grids. Give one of them: {listing(dataset.subdatasets)}")
         if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
@@ -176,7 +191,7 @@ def _from_file(path: str) -> Source:
             crs = parse_crs("EPSG:4326")  # what CF longitudes and latitudes without a datum mean
         palette = dataset.colormap(1) if dataset.colorinterp[0] == ColorInterp.palette else {}
         return Source(
-            name=path,
+            name=redacted(path),
             path=str(Path(path).absolute()) if Path(path).exists() else path,
             grid=Grid(crs, dataset.transform, dataset.height, dataset.width),
             dtype=np.dtype(dataset.dtypes[0]),

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from geoprep.errors import GeoprepError
+from geoprep.locations import is_url
 from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import parse_crs
 from geoprep.raster.grid import Grid
@@ -38,7 +39,10 @@ class Basemap:
         res = cell * max(1, ((extent + 2 * margin) / cell).max() / _SIDE)
         bounds = (x.min() - margin[0], y.min() - margin[1], x.max() + margin[0], y.max() + margin[1])
         grid = Grid.covering(parse_crs(header.crs), bounds, (res[0], res[1]))
-        paths = [name if Path(name).exists() else store.path.parent / Path(name).name for name in header.sources]
+        paths = [
+            name if is_url(name) or Path(name).exists() else str(store.path.parent / Path(name).name)
+            for name in header.sources
+        ]
         try:
             sources = open_sources(paths, header.options.get("raster_crs"))
             if sources[0].grid.crs is None:

@@ -46,10 +46,13 @@ def scatter(
     figure: Figure, axes: Axes, places: np.ndarray, indices: np.ndarray, legend: Legend, rest: str = "unlabelled"
 ) -> None:
     """Points coloured by their index in the legend, over small grey ones for index -1."""
+    x, y = places.T
     size = float(np.clip(12000 / max(len(indices), 1), 3, 22))
-    axes.scatter(*places[indices < 0].T, s=size / 4, c=UNLABELLED_COLOR, linewidths=0, alpha=0.6)
+    axes.scatter(x[indices < 0], y[indices < 0], s=size / 4, c=UNLABELLED_COLOR, linewidths=0, alpha=0.6)
     if (indices >= 0).any():
-        axes.scatter(*places[indices >= 0].T, s=size, c=np.array(legend.colors)[indices[indices >= 0]], linewidths=0)
+        axes.scatter(
+            x[indices >= 0], y[indices >= 0], s=size, c=np.array(legend.colors)[indices[indices >= 0]], linewidths=0
+        )
     colors = {legend.names[index]: legend.colors[index] for index in np.unique(indices[indices >= 0])}
     add_key(figure, colors | ({rest: UNLABELLED_COLOR} if (indices < 0).any() else {}))
 
@@ -69,7 +72,7 @@ def grouped_bars(categories: Sequence[str], series: Mapping[str, Sequence[float]
 
 def confusion_matrix(confusion: np.ndarray, names: Sequence[str]) -> Figure:
     used = np.flatnonzero(confusion.sum(axis=0) + confusion.sum(axis=1))
-    confusion, labels = confusion[np.ix_(used, used)], [short(names[index], 20) for index in used]
+    confusion, labels = confusion[np.ix_(used, used)], [short(names[index], 20) for index in used.tolist()]
     shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     figure, axes = new_axes(height=4.8)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-import rasterio
 from matplotlib import colormaps
 
 from geoprep.legend import Legend
 from geoprep.maps.areas import read_areas
 from geoprep.maps.layers import APPLICABILITY, Map
+from geoprep.raster.source import open_file
 from geoprep.reports import charts, gallery
 from geoprep.reports.basemap import Basemap
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
@@ -36,7 +36,7 @@ def map_sections(of: Map) -> list[Section]:
     def draw(name: str, caption: str, key: Legend | None = None, **scale: Any) -> None:
         if not of.layer(name).exists():
             return
-        with rasterio.open(of.layer(name)) as file:
+        with open_file(str(of.layer(name))) as file:
             step = max(1, max(file.shape) / _SIDE)
             cells = file.read(1, out_shape=tuple(max(1, round(side / step)) for side in file.shape), masked=True)
         figure, axes = backdrop.axes()

@@ -9,6 +9,7 @@ import matplotlib
 
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError
+from geoprep.locations import as_path
 from geoprep.outputs import kind_of, staged
 from geoprep.reports.charts import STYLE
 from geoprep.reports.content import Section
@@ -23,14 +24,14 @@ if TYPE_CHECKING:
 
 def report(subjects: PathLike | Sequence[PathLike], *more: PathLike, out: PathLike, overwrite: bool = False) -> Path:
     """Write a report on stores, runs and maps. Several runs are also compared in one table."""
-    paths = [Path(subject) for subject in (*as_list(subjects), *more)]
+    paths = [as_path(subject) for subject in (*as_list(subjects), *more)]
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise GeoprepError(f"A report is a web page; end {out} with .html.")
     runs = [path for path in paths if kind_of(path) == "run"]
     with staged(out, "file", overwrite) as draft, matplotlib.rc_context(STYLE):
         sections = [comparison(runs)] if len(runs) > 1 else []
         _write(draft, paths, sections + [section for path in paths for section in _sections(path)])
-    return Path(out)
+    return as_path(out)
 
 
 def map_report(of: "Map", run: Path | None) -> None:

@@ -1,7 +1,6 @@
 """A split as a value, and as the `split` and `fold` arrays of a store."""
 
 import hashlib
-import shutil
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from geoprep.errors import GeoprepError, require_choice, require_range
+from geoprep.locations import is_url, reaching
+from geoprep.outputs import read_json, replace_folder, write_json
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
 from geoprep.store.schema import SPLIT_CODES, TEST, TRAIN
+from geoprep.store.writer import write_column
 
 
 @dataclass(frozen=True)
@@ -47,22 +49,25 @@ class Split:
         return split
 
     def write(self, store: Store) -> None:
-        from geoprep.store.writer import consolidate, write_column
-
         attributes = {
             "flag_values": list(SPLIT_CODES.values()),
             "flag_meanings": " ".join(SPLIT_CODES),
             "geoprep": {**asdict(self.settings), "fold_digest": self._fold_digest()},
         }
-        with tempfile.TemporaryDirectory(prefix=".split-", dir=store.path) as drafts:
-            write_column(Path(drafts, "split"), self.roles, attributes)
-            if self.fold is not None:
-                write_column(Path(drafts, "fold"), self.fold)
+        root, remote = read_json(store.path / "zarr.json"), is_url(store.path)
+        members = root["consolidated_metadata"]["metadata"]
+        with (
+            reaching(store.path),
+            tempfile.TemporaryDirectory(prefix=".split-", dir=None if remote else store.path) as drafts,
+        ):
+            for name, values in (("fold", self.fold), ("split", self.roles)):
+                members.pop(name, None)
+                if values is not None:
+                    write_column(Path(drafts, name), values, attributes if name == "split" else None)
+                    members[name] = read_json(Path(drafts, name, "zarr.json"))
             for name in ("fold", "split"):
-                shutil.rmtree(store.path / name, ignore_errors=True)
-                if Path(drafts, name).exists():
-                    Path(drafts, name).rename(store.path / name)
-        consolidate(store.path)
+                replace_folder(Path(drafts, name), store.path / name)
+            write_json(store.path / "zarr.json", root)
 
     def digest(self) -> str:
         return hashlib.sha256(self.roles.tobytes() + (self._fold_digest() or "").encode()).hexdigest()[:16]

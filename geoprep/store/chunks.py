@@ -11,6 +11,7 @@ import numpy as np
 from numcodecs import VLenUTF8, blosc
 
 from geoprep.errors import GeoprepError
+from geoprep.locations import as_path, is_url, reaching
 
 _CHUNK_BYTES = 4 << 20
 _LEVEL = 5
@@ -20,8 +21,8 @@ def samples_per_chunk(sample_bytes: int, most_samples: int) -> int:
     return max(1, min(_CHUNK_BYTES // sample_bytes, 1024, most_samples))
 
 
-def codecs(dtype: Any) -> list[dict[str, Any]]:
-    settings = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "shuffle", "typesize": dtype.itemsize, "blocksize": 0}
+def codecs(item_bytes: int) -> list[dict[str, Any]]:
+    settings = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "shuffle", "typesize": item_bytes, "blocksize": 0}
     return [{"name": "blosc", "configuration": settings}, {"name": "crc32c"}]
 
 
@@ -31,7 +32,9 @@ def chunk_path(array: Path, index: int, dimensions: int) -> Path:
 
 def write_chunk(path: Path, values: np.ndarray) -> bytes:
     """Write one chunk and return its checksum."""
-    packed = blosc.compress(values, b"lz4", _LEVEL, blosc.SHUFFLE)
+    packed = blosc.compress(
+        VLenUTF8().encode(values.astype(object)) if values.dtype.kind == "T" else values, b"lz4", _LEVEL, blosc.SHUFFLE
+    )
     checksum = int(google_crc32c.value(packed)).to_bytes(4, "little")
     with path.open("wb") as file:
         file.write(packed)
@@ -40,11 +43,17 @@ def write_chunk(path: Path, values: np.ndarray) -> bytes:
 
 
 def read_chunk(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    try:
-        with path.open("rb") as file:
-            packed, checksum = file.read(max(path.stat().st_size - 4, 0)), file.read()
-    except FileNotFoundError:
-        raise GeoprepError(f"The chunk {path} is missing. Copy the store again, or rebuild it.") from None
+    with reaching(path):
+        try:
+            if is_url(path):  # its connection is made anew, in case this process was forked
+                remote: Any = as_path(path)
+                content = remote.fs.cat_file(str(path))
+                packed, checksum = content[:-4], content[-4:]
+            else:
+                with path.open("rb") as file:
+                    packed, checksum = file.read(max(path.stat().st_size - 4, 0)), file.read()
+        except FileNotFoundError:
+            raise GeoprepError(f"The chunk {path} is missing. Copy the store again, or rebuild it.") from None
     if not packed or google_crc32c.value(packed) != int.from_bytes(checksum, "little"):
         raise GeoprepError(f"The chunk {path} is damaged. Copy the store again, or rebuild it.")
     if dtype.kind == "T":

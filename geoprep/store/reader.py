@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geoprep.arguments import PathLike
+from geoprep.arguments import PathLike, display_name
 from geoprep.errors import GeoprepError, listing
+from geoprep.locations import as_path, is_url, reaching
 from geoprep.outputs import read_json
 from geoprep.store import chunks
 from geoprep.store.schema import FORMAT, SPLIT_CODES, Dropped, Header, PatchShape
@@ -66,25 +67,29 @@ class Store:
     """Samples on disk. `store["label"]` reads a whole array."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
-        if not self.path.exists():
-            raise GeoprepError(f"{path} does not exist. Check the path.")
-        root = self.path / "zarr.json"
-        metadata = read_json(root) if root.is_file() else {}
+        self.path = as_path(path)
+        with reaching(path):
+            found = (self.path / "zarr.json").exists()
+            if not found and not self.path.exists():
+                raise GeoprepError(f"{path} does not exist. Check the path.")
+            metadata = read_json(self.path / "zarr.json") if found else {}
         content = metadata.get("attributes", {}).get("geoprep", {})
         if content.get("format", FORMAT) > FORMAT:
             raise GeoprepError(f"{path} has format {content['format']}, newer than {FORMAT}. Upgrade geoprep.")
         if not content.get("complete"):
             raise GeoprepError(f"{path} is not a geoprep store, or is incomplete. Make it again.")
         for name in (metadata.get("consolidated_metadata") or {}).get("metadata", {}):
-            if name not in ("split", "fold") and not (self.path / name / "zarr.json").is_file():
+            if name not in ("split", "fold") and not (self.path / name / "zarr.json").exists():
                 raise GeoprepError(f"{path} is incomplete: {name!r} is missing. Copy it again, or rebuild it.")
         self.header = Header.from_json(content)
 
     @property
     def names(self) -> list[str]:
-        found = (metadata.parent.name for metadata in self.path.glob("*/zarr.json"))
-        return sorted(name for name in found if name != "dropped")
+        if is_url(self.path):  # a web server lists nothing
+            found = list(read_json(self.path / "zarr.json")["consolidated_metadata"]["metadata"])
+        else:
+            found = [metadata.parent.name for metadata in self.path.glob("*/zarr.json")]
+        return sorted(name for name in found if not name.startswith("dropped"))
 
     @property
     def patch_shapes(self) -> list[PatchShape]:
@@ -107,7 +112,7 @@ class Store:
         return str(self.path)
 
     def __repr__(self) -> str:
-        return f"<Store {self.path}: {len(self):,} samples; {', '.join(self.names)}>"
+        return f"<Store {display_name(self)}: {len(self):,} samples; {', '.join(self.names)}>"
 
     def array(self, name: str) -> StoredArray:
         if name not in self:
@@ -128,14 +133,30 @@ class Store:
         """A lazy view of every array."""
         import xarray as xr
 
-        return xr.open_zarr(self.path, chunks=None)
+        return xr.open_zarr(str(self.path), chunks=None)
+
+    def damage(self) -> list[str]:
+        """What is wrong with each chunk that is missing or fails its checksum."""
+
+        def fault(chunk: tuple[StoredArray, int]) -> str:
+            try:
+                chunk[0].chunk(chunk[1])
+            except GeoprepError as error:
+                return str(error).partition(". Copy")[0]
+            return ""
+
+        names = [*self.names, *(f"dropped/{name}" for name in Dropped.__dataclass_fields__)]
+        arrays = [StoredArray.at(self.path / name) for name in names]
+        every = ((array, index) for array in arrays for index in range(math.ceil(array.shape[0] / array.rows)))
+        with Workers() as workers:
+            return [found for found in workers.in_order(fault, every) if found]
 
     def summary(self) -> dict[str, Any]:
         header, labels = self.header, self["label"]
         arrays = {name: self.array(name) for name in self.names}
         facts = {
             "type": "store",
-            "path": str(self.path),
+            "path": display_name(self),
             **header.to_json(),
             "samples": len(self),
             "labelled": int((labels >= 0).sum()),

@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import warnings
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -11,12 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import zarr
 
 from geoprep.journal import Journal
 from geoprep.legend import IGNORED_PIXEL, UNLABELLED
 from geoprep.progress import progress_bar
-from geoprep.store import chunks
+from geoprep.store import chunks, metadata
 from geoprep.store.schema import Dropped, Header
 from geoprep.tasks import Workers
 
@@ -38,29 +36,13 @@ def _dimensions(name: str) -> list[str]:
     }[name]
 
 
-def _create(path: Path, shape: tuple[int, ...], dtype: Any, rows: int, **settings: Any) -> Any:
-    return zarr.create_array(
-        path,
-        shape=shape,
-        dtype=str if dtype.kind == "T" else dtype,
-        chunks=(max(rows, 1), *shape[1:]),
-        compressors=chunks.codecs(dtype if dtype.kind != "T" else np.dtype(np.uint8)),
-        chunk_key_encoding={"name": "default", "separator": "."},
-        config={"write_empty_chunks": True},
-        **settings,
-    )
-
-
 def write_column(path: Path, values: np.ndarray, attributes: Mapping[str, Any] | None = None) -> None:
-    rows = min(len(values), _COLUMN_CHUNK)
-    array = _create(path, values.shape, values.dtype, rows, dimension_names=["sample"], attributes=attributes)
-    array[:] = values
-
-
-def consolidate(path: Path) -> None:
-    """Gather all metadata into the root, where xarray looks first."""
-    with warnings.catch_warnings(action="ignore"):  # zarr notes that this is not yet in the v3 specification
-        zarr.consolidate_metadata(path)
+    path.mkdir(parents=True, exist_ok=True)
+    rows, blank = max(1, min(len(values), _COLUMN_CHUNK)), np.zeros(1, values.dtype)
+    for index, start in enumerate(range(0, len(values), rows)):
+        part = values[start : start + rows]
+        chunks.write_chunk(chunks.chunk_path(path, index, 1), np.concatenate([part, blank.repeat(rows - len(part))]))
+    metadata.write_array(path, values.shape, values.dtype, rows, ["sample"], blank.item(), attributes)
 
 
 class _Stream:
@@ -112,8 +94,10 @@ class _Stream:
         if self._count % rows:
             self._buffer[self._count % rows :] = self._fill
             self._flush()
-        settings = {"fill_value": self._fill, "dimension_names": _dimensions(self._path.name), "attributes": attributes}
-        _create(self._path, (self._count, *shape), self._buffer.dtype, rows, **settings)
+        dimensions = _dimensions(self._path.name)
+        metadata.write_array(
+            self._path, (self._count, *shape), self._buffer.dtype, rows, dimensions, self._fill, attributes
+        )
         return self._checksums + b"".join(written.result() for written, _ in self._writing)
 
 
@@ -172,9 +156,8 @@ class StoreWriter:
             digest.update("\0".join(values.tolist()).encode() if values.dtype.kind == "T" else values.tobytes())
         for name, stream in self._streams.items():
             digest.update(stream.close(attributes.get(name, {"bands": header.bands})))
-        zarr.create_group(self.path / "dropped")
         for name, values in vars(dropped).items():
             write_column(self.path / "dropped" / name, values)
+        metadata.write_group(self.path / "dropped", {})
         header = replace(header, dropped=header.dropped | dropped.counts(), fingerprint=digest.hexdigest()[:32])
-        zarr.create_group(self.path, attributes={"geoprep": header.to_json()})
-        consolidate(self.path)
+        metadata.write_group(self.path, {"geoprep": header.to_json()})

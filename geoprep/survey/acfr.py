@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from geoprep.arguments import display_name
 from geoprep.errors import GeoprepError
+from geoprep.locations import as_path
 from geoprep.tables.reading import read_table
 from geoprep.tables.table import Table
 
@@ -22,13 +23,10 @@ _DATA_LINE = re.compile(r"\s*\d+\s+\d+(\.\d*)?\s+\S")
 
 def read_survey_table(source: Any, expect: Sequence[str] = ()) -> Table:
     """An ACFR .data file with its columns named, or any other table."""
-    if (
-        not isinstance(source, str | os.PathLike)
-        or Path(source).suffix.lower() != ".data"
-        or not Path(source).is_file()
-    ):
+    named = isinstance(source, str | os.PathLike) and display_name(source).lower().endswith(".data")
+    if not named or not as_path(source).exists():
         return read_table(source, expect)
-    lines = Path(source).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    lines = as_path(source).read_bytes().decode("utf-8-sig", errors="replace").splitlines()
     numbered = [(number, line) for number, line in enumerate(lines, 1) if _DATA_LINE.match(line)]
     if not numbered:
         return read_table(source, expect)
@@ -39,4 +37,4 @@ def read_survey_table(source: Any, expect: Sequence[str] = ()) -> Table:
             raise GeoprepError(
                 f"{source}: line {number} has {len(row)} values, not {len(columns)}. Is the file cut short?"
             )
-    return Table(os.fspath(source), pd.DataFrame(rows, columns=list(columns)))
+    return Table(display_name(source), pd.DataFrame(rows, columns=list(columns)))

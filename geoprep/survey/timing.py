@@ -53,7 +53,7 @@ def _parsed(texts: pd.Series, name: str) -> np.ndarray:
             f"{name}: {texts[unread.argmax()]!r} is not a date and time. Write it like 2021-05-11 10:39:57."
         )
     spans = [np.nanmax(times) - np.nanmin(times) for times in readings]
-    if len(readings) > 1 and spans[0] == spans[1] and not np.array_equal(*readings, equal_nan=True):
+    if len(readings) > 1 and spans[0] == spans[1] and not np.array_equal(readings[0], readings[1], equal_nan=True):
         raise GeoprepError(f"{name}: {example!r} could be day first or month first. Write it like 2021-05-11 10:39:57.")
     return readings[int(np.argmin(spans))]
 

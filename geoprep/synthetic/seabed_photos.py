@@ -47,6 +47,6 @@ def write_photos(paths: list[Path], habitats: np.ndarray, seed: int) -> None:
         picture = cv2.warpAffine(sheets[habitat], view, (SIZE, SIZE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         haze, light = random.uniform(0.05, 0.45), random.uniform(0.65, 1.2) * random.uniform(0.88, 1.12, 3)
         picture = ((1 - haze) * picture + haze * np.array([0.1, 0.38, 0.42])) * light * vignette
-        picture += random.normal(0, 0.015, picture.shape)
+        picture = picture + random.normal(0, 0.015, picture.shape)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(cv2.imencode(".jpg", np.clip(255 * picture[..., ::-1], 0, 255).astype(np.uint8))[1].tobytes())

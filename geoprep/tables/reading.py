@@ -4,8 +4,10 @@ import csv
 import io
 import itertools
 import os
+import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import pandas as pd
 
 from geoprep.arguments import display_name
 from geoprep.errors import GeoprepError, listing
+from geoprep.locations import fetched, is_url
 from geoprep.tables.suffixes import EXCEL_SUFFIXES, VECTOR_SUFFIXES
 from geoprep.tables.table import Table, column_key
 
@@ -26,6 +29,10 @@ def read_table(source: Any, expect: Sequence[str] = ()) -> Table:
         return _from_frame(name, source)
     if not isinstance(source, str | os.PathLike):
         raise GeoprepError(f"A {type(source).__name__} is not a table. Give a path, a DataFrame or a GeoDataFrame.")
+    if is_url(source):
+        with tempfile.TemporaryDirectory() as folder:
+            parts = (".shx", ".dbf", ".prj", ".cpg") if name.lower().endswith(".shp") else ()
+            return replace(read_table(fetched(source, Path(folder), parts), expect), name=name)
     path = Path(source)
     if not path.is_file():
         raise GeoprepError(f"{name} does not exist. Check the path.")

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, require_choice
+from geoprep.locations import as_path
 from geoprep.outputs import staged
 from geoprep.store.schema import TEST
 from geoprep_models.inference.features import predicted_classes, usable_samples
@@ -33,7 +34,7 @@ def export(run: PathLike, *, out: PathLike, overwrite: bool = False) -> Path:
         return _export_predictions(opened, out, overwrite)
     with staged(out, "file", overwrite) as draft:
         _export_onnx(opened.model(), draft)
-    return Path(out)
+    return as_path(out)
 
 
 def _export_predictions(run: Run, out: PathLike, overwrite: bool) -> Path:

@@ -1,6 +1,8 @@
 """A run on disk: see docs/runs.md."""
 
+import contextlib
 import hashlib
+import tempfile
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ import numpy as np
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
+from geoprep.locations import as_path, fetched, is_url, text_of
 from geoprep.runfiles import read_metrics, read_run, run_summary
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
@@ -30,13 +33,16 @@ def samples_digest(store: Store) -> str:
 
 class Run:
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
         self.facts: dict[str, Any] = read_run(path)
+        self.path, self._location = Path(path), text_of(path)
+        if is_url(path):
+            self._copy = tempfile.TemporaryDirectory()
+            self.path = fetched(path, Path(self._copy.name))
         self.recipe = Recipe.model_validate(self.facts["recipe"])
         self.spec = ModelSpec.model_validate(self.facts)
 
     def __fspath__(self) -> str:
-        return str(self.path)
+        return self._location
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.recipe.name}>"
@@ -47,7 +53,7 @@ class Run:
         return read_metrics(self.path)
 
     def summary(self) -> dict[str, Any]:
-        return run_summary(self.path)
+        return run_summary(self)
 
     @cached_property
     def split(self) -> dict[str, np.ndarray]:
@@ -66,9 +72,10 @@ class Run:
     def store(self, recorded: dict[str, Any] | None = None) -> Store:
         """The store that it was trained on, or another that it records: where it was, or lay relative to the run."""
         recorded = recorded or self.facts["store"]
-        for path in (self.path / recorded["relative_path"], Path(recorded["path"])):
-            if (path / "zarr.json").exists() and Store(path).header.fingerprint == recorded["fingerprint"]:
-                return Store(path)
+        for path in (self.path / recorded["relative_path"], as_path(recorded["path"])):
+            with contextlib.suppress(GeoprepError):
+                if Store(path).header.fingerprint == recorded["fingerprint"]:
+                    return Store(path)
         raise GeoprepError(f"The store that {self.path} was trained on, {recorded['path']}, has moved or changed.")
 
     def is_home(self, store: Store) -> bool:

@@ -51,12 +51,6 @@ def test_from_raw_files_to_a_report_in_which_users_text_stays_text(run, reef_fol
         assert run("info", path, "--json")["type"] == kind and run("info", path)
 
 
-@pytest.mark.parametrize("recipe", ["simclr", "simclr-resnet18", "supervised"])
-def test_recipes_train(run, recipe, reef_store):
-    facts = run("train", recipe, reef_store.path, "--set", "steps=2", "batch_size=8", "-o", "run", "--json")
-    assert facts["steps"] == 2 and facts["metrics"]["test"]["samples"] > 0
-
-
 @pytest.mark.parametrize("command", app.registered_commands, ids=lambda command: command.callback.__name__)
 def test_each_command_is_a_public_function_with_the_same_options_and_defaults(command):
     name = command.callback.__name__

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -10,7 +9,7 @@ from geoprep_cli.printing import show
 
 def evaluate(
     run: options.RunPath,
-    store: Annotated[Path | None, Argument()] = None,
+    store: Annotated[str | None, Argument()] = None,
     fine_tune: Annotated[bool, Option("--fine-tune", help="Also fine-tune each encoder; slow.")] = False,
     json: options.Json = False,
 ) -> None:

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
@@ -11,7 +10,7 @@ from geoprep_cli.printing import show
 
 
 def export(
-    store: Annotated[Path, Argument(metavar="STORE|RUN")],
+    store: Annotated[str, Argument(metavar="STORE|RUN")],
     out: options.Out,
     overwrite: options.Overwrite = False,
     json: options.Json = False,

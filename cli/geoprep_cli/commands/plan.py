@@ -11,7 +11,7 @@ def plan(
     map: Annotated[str, Argument(help="A map from predict, or bathymetry.")],
     budget: Annotated[float, Option(metavar="KM", help="The length of track, transit included.")],
     out: options.Out,
-    length: Annotated[float | None, Option(metavar="M", help="The longest transect; by default budget / 8.")] = None,
+    length: Annotated[float | None, Option(metavar="M", help="The longest transect; by default budget / 4.")] = None,
     min_depth: Annotated[float, Option(metavar="M", help="Keep deeper than this.")] = 0,
     max_depth: Annotated[float | None, Option(metavar="M", help="Survey no deeper than this.")] = None,
     area: Annotated[str | None, Option(metavar="VECTOR", help="Keep inside these polygons.")] = None,

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
@@ -9,7 +8,7 @@ from geoprep_cli.printing import show
 
 
 def report(
-    subjects: Annotated[list[Path], Argument(metavar="STORE|RUN|MAP...")],
+    subjects: Annotated[list[str], Argument(metavar="STORE|RUN|MAP...")],
     out: options.Out,
     overwrite: options.Overwrite = False,
     json: options.Json = False,

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -11,7 +10,7 @@ from geoprep_cli.printing import show
 def suggest(
     run: options.RunPath,
     out: options.Out,
-    store: Annotated[Path | None, Argument()] = None,
+    store: Annotated[str | None, Argument()] = None,
     count: Annotated[int, Option(metavar="N", help="How many to list.")] = 100,
     overwrite: options.Overwrite = False,
     json: options.Json = False,

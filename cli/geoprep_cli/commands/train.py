@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -14,7 +13,7 @@ def train(
     out: options.Out,
     target: Annotated[str | None, Option(metavar="STORE", help="Unlabelled images to adapt to.")] = None,
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Change a setting, such as epochs=10.")] = None,
-    init: Annotated[Path | None, Option(metavar="RUN", help="Start from this run's weights.")] = None,
+    init: Annotated[str | None, Option(metavar="RUN", help="Start from this run's weights.")] = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Fit the whole schedule into this time.")] = None,
     resume: options.Resume = False,
     seed: options.Seed = 0,

@@ -111,7 +111,7 @@ class Controls:
         )
         with_all = {"probe": self._guess("probe"), **with_all}
         names = [name for name in ("probe", "untrained", "forest") if name in with_all]
-        points = [
+        points: list[tuple[float, dict[str, np.ndarray]]] = [
             (share, {name: self._guess(name, share) for name in names})
             for share in _LABEL_SHARES
             if share * count >= 2 * classes
@@ -122,7 +122,7 @@ class Controls:
                 "labels": round(share * count),
                 **{name: float(np.mean(guesses[name] == truth)) for name in names},
             }
-            for share, guesses in (*points, (1, with_all))
+            for share, guesses in [*points, (1.0, with_all)]
         ]
 
 

@@ -1,12 +1,12 @@
 """`geoprep evaluate`: a run's scores beside its controls."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geoprep.arguments import PathLike
+from geoprep.arguments import PathLike, display_name
 from geoprep.errors import listing
+from geoprep.locations import as_path
 from geoprep.runfiles import read_metrics, read_run
 from geoprep_models.evaluation.scores import lead, scores
 
@@ -24,7 +24,7 @@ def evaluate(run: PathLike, store: PathLike | None = None, *, fine_tune: bool = 
     `fine_tune` also trains each encoder further on the training labels, and scores that.
     """
     read_run(run)
-    saved = read_metrics(run) if store is None and not fine_tune and Path(run, "metrics.json").exists() else None
+    saved = read_metrics(run) if store is None and not fine_tune and (as_path(run) / "metrics.json").exists() else None
     if saved:
         return saved
     # Only now, since torch takes seconds to load.
@@ -75,7 +75,7 @@ def _summary(trial: "Trial", by_method: dict[str, np.ndarray], figures: tuple[st
     blocks = int(model.any(axis=(1, 2)).sum())
     return {
         "recipe": trial.run.recipe.name,
-        "store": str(trial.store.path),
+        "store": display_name(trial.store),
         "synthetic": trial.store.header.synthetic,
         "split": trial.run.facts["split"] if trial.home is trial.store else {"by": "another store"},
         "classes": list(names),

@@ -15,6 +15,7 @@ from geoprep.imagery.ai4mars import is_ai4mars, read_ai4mars
 from geoprep.imagery.files import squared, upright
 from geoprep.imagery.folders import pictures_in
 from geoprep.journal import Journal, stamps
+from geoprep.locations import as_path
 from geoprep.outputs import Size, staged
 from geoprep.progress import progress_bar
 from geoprep.tables.writing import write_csv
@@ -97,7 +98,7 @@ def predict_pictures(
                 table.insert(0, "class", np.array(model.classes)[np.argmax(rows, axis=1)])
             table.insert(0, "image", [path.relative_to(root).as_posix() for path in paths])
             write_csv(draft / "predictions.csv", table)
-    return Path(out)
+    return as_path(out)
 
 
 def _output_names(root: Path, paths: list[Path]) -> list[Path]:

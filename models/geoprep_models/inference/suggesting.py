@@ -8,6 +8,7 @@ import torch
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, require_choice, require_range
+from geoprep.locations import as_path
 from geoprep.outputs import staged
 from geoprep.store.reader import Store
 from geoprep.tables.writing import write_csv
@@ -49,10 +50,11 @@ def suggest(
         chosen = [samples[at_most(len(samples), most)] for samples, most in sets]
         values = [features(model.encoder(), source, samples) for samples in chosen]
         space = Space.of(values[1], model.encoder())
-        order = chosen[0][_most_telling(*(torch.from_numpy(space.places(part)) for part in values), count)]
+        places = [torch.from_numpy(space.places(part)) for part in values]
+        order = chosen[0][_most_telling(places[0], places[1], places[2], count)]
         columns = {name: source[name][order].tolist() for name in ("id", "group", "x", "y") if name in source}
         write_csv(draft, pd.DataFrame({"rank": np.arange(len(order)) + 1, **columns}))
-    return Path(out)
+    return as_path(out)
 
 
 def _most_telling(candidates: torch.Tensor, judges: torch.Tensor, labelled: torch.Tensor, count: int) -> list[int]:

@@ -25,7 +25,7 @@ def timm_network(name: str, pretrained: bool, **settings: object) -> nn.Module:
             1,
         ):
             module.__class__ = SmallMapConv
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 class SmallMapConv(nn.Conv2d):

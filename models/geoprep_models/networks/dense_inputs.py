@@ -30,18 +30,21 @@ class TileInputs(nn.Module):
         self.scaling, self.terrain, self.step = network.scaling, network.terrain, spec.step[0]
         for name in ("mean", "spread", "relief"):
             self.register_buffer(name, by_band(getattr(spec, name)), persistent=False)
-        self.channels = spec.shape[0] + 1 + self.terrain * (4 + len(_TPI_WINDOWS))
+        self.channels = spec.shape[0] * (1 + (self.scaling == "both")) + 1 + self.terrain * (4 + len(_TPI_WINDOWS))
 
     def forward(self, tiles: Tensor) -> Tensor:
         tiles = tiles.float()
         known = ~tiles[:, :1].isnan()
-        bands = [self._scaled(tiles), known.float(), *(self._terrain(tiles[:, :1], known) if self.terrain else ())]
+        scaled = [
+            self._scaled(tiles, way) for way in (("global", "tile") if self.scaling == "both" else (self.scaling,))
+        ]
+        bands = [*scaled, known.float(), *(self._terrain(tiles[:, :1], known) if self.terrain else ())]
         return torch.cat(bands, dim=1).nan_to_num(0, 0, 0).contiguous(memory_format=torch.channels_last)
 
-    def _scaled(self, tiles: Tensor) -> Tensor:
-        if self.scaling == "global":
+    def _scaled(self, tiles: Tensor, way: str) -> Tensor:
+        if way == "global":
             return (tiles - self.mean) / self.spread
-        if self.scaling == "relief":
+        if way == "relief":
             return (tiles - tiles.nanmean(dim=(2, 3), keepdim=True)) / self.relief
         low, high = tiles.nan_to_num(torch.inf).amin((2, 3), True), tiles.nan_to_num(-torch.inf).amax((2, 3), True)
         return (tiles - low) / (high - low).clamp(min=1e-6)

@@ -39,10 +39,9 @@ class PatchEncoder(Encoder):
         for name, spec in specs.items():
             self.register_buffer(f"step_{name}", by_band(spec.step), persistent=False)
         self.learned_width = sum(trunk.width for trunk in trunks.values())
-        self.statistics = nn.ModuleDict(
-            {name: TerrainStatistics(spec) for name, spec in specs.items() if network.statistics}
-        )
-        self.width = self.learned_width + sum(part.width for part in self.statistics.values()) + 4 * first.shape[0]
+        statistics = {name: TerrainStatistics(spec) for name, spec in specs.items() if network.statistics}
+        self.statistics = nn.ModuleDict(statistics)
+        self.width = self.learned_width + sum(part.width for part in statistics.values()) + 4 * first.shape[0]
         self.sizes = {name: spec.shape[1] for name, spec in specs.items()}
         self.level = self.width - 4
         self.runs_densely = network.encoder == "compact"

@@ -171,4 +171,4 @@ class SceneSegmenter(Model):
 def build_model(spec: ModelSpec, download: bool = False) -> Model:
     """Pretrained weights are fetched only with `download`; a saved run brings its own."""
     model = (Classifier if not spec.segments else Segmenter if spec.reads_terrain else SceneSegmenter)(spec, download)
-    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model.to(memory_format=torch.channels_last)

@@ -60,10 +60,10 @@ class PyramidEncoder(SceneEncoder):
     def __init__(self, network: Network) -> None:
         super().__init__(network, max(32, network.photo_size))
         name = network.photo_encoder
-        self.network: Any = (
+        built: Any = (
             MixTransformer(name) if name in SIZES else timm_network(name, network.pretrained, features_only=True)
         )
-        self.widths = list(self.network.widths if name in SIZES else self.network.feature_info.channels())[-4:]
+        self.network, self.widths = built, list(built.widths if name in SIZES else built.feature_info.channels())[-4:]
         self.width = self.learned_width = self.widths[-1]
 
     def maps(self, normalised: Tensor) -> list[Tensor]:

@@ -25,25 +25,20 @@ class Fitted(nn.Module):
 
 class Trust(Fitted):
     temperature: Tensor  # divides the logits
-    least_probability: Tensor  # of a class in a conformal set; NaN if there were no held-out labels to find it from
+    least_probability: Tensor  # of a class in a conformal set; -1 if there were no held-out labels to find it from
     weight: Tensor  # with `bias`, maps features to a small space in which distances are measured
     bias: Tensor
     reference: Tensor  # training samples in that space
     farthest: Tensor  # from a training sample, for a cell inside the area of applicability
 
     def __init__(self) -> None:
-        unknown = {name: torch.tensor(torch.nan) for name in ("least_probability", "farthest")}
-        super().__init__(
-            temperature=torch.ones(()),
-            weight=torch.zeros(0, 0),
-            bias=torch.zeros(0),
-            reference=torch.zeros(0, 0),
-            **unknown,
-        )
+        scalars = {"temperature": 1.0, "least_probability": -1.0, "farthest": 1.0}
+        empty = {"weight": torch.zeros(0, 0), "bias": torch.zeros(0), "reference": torch.zeros(0, 0)}
+        super().__init__(**{name: torch.tensor(value) for name, value in scalars.items()}, **empty)
 
     @property
     def calibrated(self) -> bool:
-        return not self.least_probability.isnan()
+        return bool(self.least_probability >= 0)
 
     @property
     def has_area(self) -> bool:

@@ -101,7 +101,7 @@ class Adapt(Scene):
 
     @torch.no_grad()
     def after_step(self, progress: float) -> None:
-        """The teacher follows the student's batch statistics too, and looks back a twentieth of the schedule at most."""
+        """The teacher follows the student's batch statistics too. It looks back a twentieth of the run at most."""
         self.steps += 1
         steps = float(self.steps)
         pull = max(1 / steps, 1 - self.settings.momentum, min(1, 20 * progress / steps))

@@ -34,10 +34,10 @@ class PairedDual(Paired):
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
         batch, settings, count = self.paired(batches[0]), self.settings, len(batches[0][INDEX])
         features = {kind: self._features(kind, batch) for kind in ("patch", "photo")}
-        figures = {
-            f"loss_{kind}": weight * info_nce(*self.within[kind](features[kind]).chunk(2), settings.temperature)["loss"]
-            for kind, weight in self.weights.items()
-        }
+        figures = {}
+        for kind, weight in self.weights.items():
+            first, second = self.within[kind](features[kind]).chunk(2)
+            figures[f"loss_{kind}"] = weight * info_nce(first, second, settings.temperature)["loss"]
         ranks = {}
         if settings.across:
             patch, photo = (self.across[kind](features[kind][:count]) for kind in ("patch", "photo"))

@@ -12,35 +12,37 @@ class Section(BaseModel):
 class Data(Section):
     input: Literal["auto", "patch", "photo", "image"] = "auto"
     arrays: list[str] = []  # patch arrays to use; by default the largest size at each scale
-    label_share: float = Field(1.0, gt=0, le=1)  # of the training labels, drawn by class
+    label_share: float = Field(default=1.0, gt=0, le=1)  # of the training labels, drawn by class
 
 
 class Network(Section):
     encoder: str = "compact"  # or unet, the reference U-Net's; or a timm model's name, such as resnet18
     photo_encoder: str = "compact"  # or shared; mit-b0 to mit-b5; a timm name; DINOv2's hub name or ./folder
-    photo_size: int = Field(64, ge=8, le=2048)
+    photo_size: int = Field(default=64, ge=8, le=2048)
     grey: bool = True  # for camera segmentation: drop the colour, so that different cameras look alike
-    width: int = Field(24, ge=4, le=512)
+    width: int = Field(default=24, ge=4, le=512)
     pretrained: bool = False  # download the timm model's weights
     statistics: bool = False  # give the head fixed terrain statistics of each patch too
     head: Literal["linear", "ensemble"] = "linear"
     # For tiles. global: by the training mean and deviation. tile: each from 0 to 1. relief: minus each tile's mean.
-    scaling: Literal["global", "tile", "relief"] = "global"
-    context_dropout: float = Field(0.2, ge=0, lt=1)  # how often the light U-Net must rely on each cell's own bands
+    scaling: Literal["global", "tile", "relief", "both"] = "global"  # both: global and tile
+    context_dropout: float = Field(
+        default=0.2, ge=0, lt=1
+    )  # how often the light U-Net must rely on each cell's own bands
     terrain: bool = True  # add slopes and position indices of the first band
 
 
 class Augment(Section):
-    crop: float = Field(1.0, gt=0, le=1)  # the least area of a random resized crop
-    shift: float = Field(0.0, ge=0, le=0.5)  # as a share of the width
+    crop: float = Field(default=1.0, gt=0, le=1)  # the least area of a random resized crop
+    shift: float = Field(default=0.0, ge=0, le=0.5)  # as a share of the width
     turn: Literal["none", "quarter", "any"] = "quarter"
     flip: bool = True
-    relief: float = Field(0.0, ge=0)  # heights are stretched about their mean by up to exp(relief)
-    level: float = Field(0.0, ge=0)  # tiles are raised or lowered by up to this many standard deviations
-    noise: float = Field(0.0, ge=0)  # in usual differences between neighbouring cells
-    gaps: float = Field(0.0, ge=0, le=1)  # the share of samples given a false survey edge
-    photo_crop: float = Field(0.35, gt=0, le=1)
-    photo_color: float = Field(0.4, ge=0, lt=1)  # the change in brightness and contrast; half of it in colour
+    relief: float = Field(default=0.0, ge=0)  # heights are stretched about their mean by up to exp(relief)
+    level: float = Field(default=0.0, ge=0)  # tiles are raised or lowered by up to this many standard deviations
+    noise: float = Field(default=0.0, ge=0)  # in usual differences between neighbouring cells
+    gaps: float = Field(default=0.0, ge=0, le=1)  # the share of samples given a false survey edge
+    photo_crop: float = Field(default=0.35, gt=0, le=1)
+    photo_color: float = Field(default=0.4, ge=0, lt=1)  # the change in brightness and contrast; half of it in colour
 
 
 class ObjectiveChoice(BaseModel):
@@ -58,12 +60,12 @@ class Recipe(Section):
     network: Network = Network()
     augment: Augment = Augment()
     # Training ends at whichever of the two comes first.
-    epochs: int | None = Field(None, ge=0)
-    steps: int | None = Field(None, ge=0)
-    batch_size: int = Field(256, ge=2)
-    learning_rate: float = Field(2e-3, gt=0)
-    head_rate: float = Field(1.0, gt=0)  # times the learning rate, for everything but the encoders
-    weight_decay: float = Field(1e-4, ge=0)
-    warmup: float = Field(0.05, ge=0, lt=1)  # the share of the schedule
+    epochs: int | None = Field(default=None, ge=0)
+    steps: int | None = Field(default=None, ge=0)
+    batch_size: int = Field(default=256, ge=2)
+    learning_rate: float = Field(default=2e-3, gt=0)
+    head_rate: float = Field(default=1.0, gt=0)  # times the learning rate, for everything but the encoders
+    weight_decay: float = Field(default=1e-4, ge=0)
+    warmup: float = Field(default=0.05, ge=0, lt=1)  # the share of the schedule
     device: str = "auto"
     with_photos: dict[str, Any] = {}  # replaces these sections where the store has 1,000 photos or more

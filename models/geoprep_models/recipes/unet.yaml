@@ -1,6 +1,7 @@
 summary: A light U-Net on a DEM and its terrain bands, for land cover
 objective: {name: segment, cross_entropy: 1, dice: 1, balance: 0.35}
-augment: {shift: 0.25, turn: quarter, flip: true}
+network: {scaling: both}
+augment: {shift: 0.25, level: 0.7}
 epochs: 200
 steps: 1200
 batch_size: 8

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,7 +62,7 @@ class Fitter:
         if kind.sees_everything():
             return {"model": with_heads(self._fit(fits[-1], "final", 1), fits, self.clusters)}
         # The real model comes last, so that its history is the one kept.
-        variants = (kind.controls(recipe) if self.spec.classes else {}) | {"model": {}}
+        variants: dict[str, dict[str, Any]] = (kind.controls(recipe) if self.spec.classes else {}) | {"model": {}}
         models: dict[str, list[Model]] = {variant: [] for variant in variants}
         jobs = list(itertools.product(variants, enumerate(fits)))
         for done, (variant, (number, context)) in enumerate(jobs):

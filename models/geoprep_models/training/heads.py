@@ -73,7 +73,9 @@ def _buffered_folds(store: Store, known: np.ndarray, clusters: np.ndarray) -> Fo
         return folds
     layout = Layout.of(store).subset(known)
     apart = [(fitting[~layout.subset(fitting).touches(layout.places[held])], held) for fitting, held in folds]
-    return [(fitting, held) for fitting, held in apart if len(fitting) > 2]
+    return [
+        (fitting, held) for fitting, held in apart if len(fitting) > 2
+    ] or folds  # one tight cluster allows no buffer
 
 
 def held_out_logits(model: Model, context: Context, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,6 +21,7 @@ from geoprep_models.data.batches import INDEX, Batch, Batches
 from geoprep_models.devices import choose_device, precision_for
 from geoprep_models.objectives.base import Objective
 from geoprep_models.tensorfiles import load_tensors, prefixed, save_tensors, under
+from geoprep_models.training.ranks import trainer_settings
 from geoprep_models.training.schedule import Schedule
 
 _LOGGED_POINTS = 50
@@ -184,7 +185,7 @@ def fit(
     with _quiet_lightning(), progress_bar(f"Training {objective.context.recipe.name}", 1) as learner.advance:
         trainer = lightning.Trainer(
             accelerator=device.type,
-            devices=1,
+            **trainer_settings(),
             precision=precision_for(device),
             max_epochs=1,
             logger=lightning.loggers.TensorBoardLogger(logs, name="", version="", default_hp_metric=False)

@@ -1,5 +1,6 @@
 """`geoprep train`: from a recipe and a store to an evaluated run with its report."""
 
+import contextlib
 import importlib.metadata
 import math
 import os
@@ -13,8 +14,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from geoprep.arguments import PathLike, as_list
+from geoprep.arguments import PathLike, as_list, display_name
 from geoprep.errors import GeoprepError, require_range
+from geoprep.locations import as_path, is_url
 from geoprep.outputs import kind_of, read_json, staged, write_json
 from geoprep.progress import log
 from geoprep.reports.page import report
@@ -23,6 +25,7 @@ from geoprep.splits.saved import Split
 from geoprep.splits.splitting import split as make_split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEST
+from geoprep_models.devices import choose_device
 from geoprep_models.evaluation.classification import projection_2d
 from geoprep_models.evaluation.evaluating import evaluate
 from geoprep_models.evaluation.segmentation import examples
@@ -36,6 +39,7 @@ from geoprep_models.recipes.schema import Recipe
 from geoprep_models.runs import SAW_EVERYTHING, SAW_TRAINING, Run, samples_digest
 from geoprep_models.tensorfiles import prefixed, save_tensors
 from geoprep_models.training.fits import CHECKPOINTS, Fitter, contexts
+from geoprep_models.training.ranks import from_first, joined
 
 _TRAINING_SHARE = 0.8  # of --minutes; the rest is for the probe, the controls and the report
 _ENOUGH_PHOTOS = 1000  # for a photo encoder to learn from nothing
@@ -72,34 +76,42 @@ def train(
     _check_recipe(chosen, others, target)
     require_range("--minutes", minutes or 1, 1e-3, 1e6)
     require_range("--seed", seed, 0, 2**32 - 1)
-    with (
-        staged(
-            out, "run", overwrite or resume, [*as_list(store), target, recipe, init], resume_file=CHECKPOINTS
-        ) as draft,
-        torch.random.fork_rng([]),
-    ):
-        _prepare_checkpoints(draft, Path(out), resume, overwrite)
-        if "split" not in opened:
-            log.warning("%s has no split; making the default one.", opened.path)
-            make_split(opened, seed=seed)
-        split = Split.read(opened)
+    deadline = started + 60 * _TRAINING_SHARE * minutes if minutes else math.inf
+    with joined(choose_device(chosen.device)) as rank, torch.random.fork_rng([]), contextlib.ExitStack() as held:
+        # Of several processes, the first alone prepares, saves and evaluates.
+        draft = None
+        if rank == 0:
+            try:
+                inputs = [*as_list(store), target, recipe, init]
+                draft = held.enter_context(staged(out, "run", overwrite or resume, inputs, resume_file=CHECKPOINTS))
+                _prepare_checkpoints(draft, as_path(out), resume, overwrite)
+                if "split" not in opened:
+                    log.warning("%s has no split; making the default one.", display_name(opened))
+                    make_split(opened, seed=seed)
+            except GeoprepError as error:
+                raise from_first(error) from None
+        draft, split = from_first(draft), Split.read(opened)
         fits = contexts(opened, chosen, split, seed, others, None if target is None else Store(target))
         start = None if init is None else Run(init)
         spec = _model_spec(fits, start)
-        facts = _facts(fits, spec, split, Path(out), init)
-        _check_same_job(draft, facts, split)
-        deadline = started + 60 * _TRAINING_SHARE * minutes if minutes else math.inf
+        facts = _facts(fits, spec, split, as_path(out), init)
+        if rank == 0:
+            _check_same_job(draft, facts, split)
         fitter = Fitter(spec, draft, split.clusters(opened), deadline, _initial_weights(start, fits))
         variants = fitter.fit_all(fits)
-        models, facts["trained_controls"] = variants["model"], [name for name in variants if name != "model"]
-        _save_models(draft, variants, fits, fitter.clusters)
-        write_history(draft, fitter.history)
-        facts |= {
-            "steps": fitter.history[-1]["step"] if fitter.history else 0,
-            "seconds": round(time.monotonic() - started, 1),
-        }
-        write_json(draft / "run.json", facts | {"device": str(models[-1].device.type)})
-        _evaluate_and_report(draft, models[0], fits[0])
+        if rank == 0:
+            _save_models(draft, variants, fits, fitter.clusters)
+            write_history(draft, fitter.history)
+            facts |= {
+                "trained_controls": [name for name in variants if name != "model"],
+                "steps": fitter.history[-1]["step"] if fitter.history else 0,
+                "seconds": round(time.monotonic() - started, 1),
+                "device": variants["model"][-1].device.type,
+            }
+            write_json(draft / "run.json", facts)
+            _evaluate_and_report(draft, variants["model"][0], fits[0])
+        held.close()
+        from_first()
     return Run(out)
 
 
@@ -126,7 +138,8 @@ def _prepare_checkpoints(draft: Path, out: Path, resume: bool, overwrite: bool) 
         shutil.rmtree(draft)
         draft.mkdir()
     elif resume and not stopped and kind_of(out) == "run":
-        shutil.copytree(out, draft, dirs_exist_ok=True)
+        finished = Run(out)
+        shutil.copytree(finished.path, draft, dirs_exist_ok=True)
 
 
 def _check_same_job(draft: Path, facts: dict[str, Any], split: Split) -> None:
@@ -212,7 +225,7 @@ def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: 
         "saw": SAW_EVERYTHING if unsupervised else SAW_TRAINING,
         "labels": int((fits[-1].labels >= 0).sum()),
         "taught": [name for name, counts in zip(names, np.transpose(met), strict=True) if counts.all()],
-        "init": None if init is None else os.fspath(init),
+        "init": None if init is None else display_name(init),
         "seed": fits[-1].seed,
         "versions": {name: importlib.metadata.version(name) for name in ("geoprep", "torch", "lightning", "numpy")},
     }
@@ -220,8 +233,8 @@ def _facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: 
 
 def _store_facts(store: Store, out: Path) -> dict[str, Any]:
     return {
-        "path": str(store.path.resolve()),
-        "relative_path": _relative(store.path, out),
+        "path": display_name(store if is_url(store) else store.path.resolve()),
+        "relative_path": "" if is_url(store) or is_url(out) else _relative(store.path, out),
         "fingerprint": store.header.fingerprint,
         "samples_digest": samples_digest(store),
         "sources": store.header.sources,

@@ -42,7 +42,7 @@ def names_of(points):
 
 
 def check(source):
-    points = read_points(source, Columns(id="id", label=["habitat"]))
+    points = read_points(source, Columns(id=["id"], label=["habitat"]))
     assert points.ids.tolist() == FRAME["id"].tolist() and names_of(points) == FRAME["habitat"].tolist()
     assert points.positions.crs.to_epsg() == 4326
     np.testing.assert_array_equal([points.positions.x, points.positions.y], FRAME[["longitude", "latitude"]].T)
@@ -50,7 +50,7 @@ def check(source):
 
 def read_text(text, classes=None, **columns):
     Path("t.csv").write_text(text, encoding="utf-8")
-    return read_points("t.csv", Columns(**columns), classes)
+    return read_points("t.csv", Columns(**columns), classes and load_class_map(classes))
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -84,7 +84,7 @@ def test_other_formats():
 )
 def test_faults_are_named(text, message):
     with pytest.raises(GeoprepError, match=message):
-        read_text(text, id="id")
+        read_text(text, id=["id"])
 
 
 def test_grouped_thousands():

@@ -1,0 +1,185 @@
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import rasterio
+import rioxarray
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from scipy.stats import entropy
+
+import geoprep
+import geoprep_models
+from geoprep import GeoprepError
+from geoprep_models.inference import predicting
+from geoprep_models.networks.heads import Ensemble
+from geoprep_models.networks.trust import Trust
+from geoprep_models.training import ensembles
+from geoprep_models.training.trusting import calibrate
+
+TINY = {"steps": 10, "batch_size": 32, "network.width": 8}
+
+
+def read(path):
+    with rasterio.open(path) as file:
+        return file.read()
+
+
+@pytest.fixture(scope="module")
+def depth(reef_folder):
+    return rioxarray.open_rasterio(reef_folder / "bathymetry.tif", masked=True).load()
+
+
+@pytest.fixture(scope="module")
+def habitat(reef_folder, depth):
+    """Two bands and two scales."""
+    table = pd.read_csv(reef_folder / "dives.csv").replace({"Sand": "=1+1"})
+    options = {"label": "habitat", "size": 8, "scale": 3, "layer": {"echo": depth[:, ::2, ::2] ** 2}}
+    store = geoprep.patches(depth, table, out=reef_folder / "scales.zarr", **options)
+    return geoprep_models.train("habitat", store, out=reef_folder / "habitat", set=TINY), options["layer"]
+
+
+@pytest.fixture(scope="module")
+def habitat_map(habitat, depth, tmp_path_factory):
+    out = tmp_path_factory.mktemp("map") / "map.tif"
+    return geoprep_models.predict(habitat[0], depth[:, :300, :270], layer=habitat[1], polygons=True, out=out)
+
+
+def answers_at(run, raster, made, count=300, **options):
+    """Random cells of a map, many of them on a rim; and the model's features for the patches cut there."""
+    with rasterio.open(made) as file:
+        known, t = file.read_masks(1) > 0, file.transform
+    rim = known & ~(np.roll(known, 2, 0) & np.roll(known, 1, 1))
+    row, column = np.vstack([np.random.default_rng(0).choice(np.argwhere(cells), count) for cells in (known, rim)]).T
+    points = pd.DataFrame({"x": t.c + t.a * (column + 0.5), "y": t.f + t.e * (row + 0.5)})
+    store = geoprep.patches(raster, points, min_valid=0, out="at.zarr", **options)
+    assert len(store) == 2 * count
+    return row[store["row"]], column[store["row"]], torch.from_numpy(geoprep_models.embed(run, store))
+
+
+def test_every_layer_at_a_cell_is_the_models_answer_for_the_patch_cut_there(habitat, habitat_map, depth):
+    (run, layer), model = habitat, habitat[0].model()
+    row, column, features = answers_at(run, depth[:, :300, :270], habitat_map, size=8, scale=3, layer=layer)
+    shares, trust = model.classify(features).softmax(1).numpy(), model.trust
+    layers = {
+        name: read(habitat_map.layer(name))[:, row, column]
+        for name in ("classes", "probabilities", "entropy", "set_size", "novelty", "applicability")
+    }
+    assert_allclose(layers["probabilities"].T, shares, atol=1e-4)
+    assert_array_equal(layers["classes"][0], shares.argmax(1))
+    assert_allclose(layers["entropy"][0], entropy(shares, axis=1, base=6), atol=1e-4)
+    assert_array_equal(layers["set_size"][0], np.maximum((shares >= float(trust.least_probability)).sum(1), 1))
+    distances = cdist(features @ trust.weight.T + trust.bias, trust.reference).min(axis=1) / float(trust.farthest)
+    assert_allclose(layers["novelty"][0], distances, atol=5e-3)
+    assert_array_equal(layers["applicability"], layers["novelty"] <= 1)
+
+
+def test_gaps_areas_and_polygons(habitat_map, depth):
+    codes, areas = read(habitat_map)[0], pd.read_csv(habitat_map.layer("areas"))
+    assert_array_equal(codes == 255, np.isnan(depth[0, :300, :270]))
+    hectares = np.bincount(codes.ravel())[:6] * 4 / 1e4
+    assert_allclose(areas["hectares"], hectares, atol=1e-4)
+    polygons = geopandas.read_file(habitat_map.layer("polygons"))
+    assert_allclose(np.bincount(polygons["code"], polygons.area, 6) / 1e4, hectares)
+    assert "'=1+1" in areas["class"].tolist() and "=1+1" in polygons["class"].tolist()
+    assert habitat_map.layer("report").read_text(encoding="utf-8").count("<img") == 4
+
+
+def test_a_map_does_not_depend_on_blocks_or_workers(habitat, habitat_map, depth, monkeypatch):
+    monkeypatch.setattr(predicting, "_PATCH_BLOCK", 64)
+    again = geoprep_models.predict(
+        habitat[0], depth[:, :300, :270], layer=habitat[1], workers=1, report=False, out="m.tif"
+    )
+    for name in ("probabilities", "ground"):
+        assert_allclose(read(again.layer(name)), read(habitat_map.layer(name)), atol=1e-4)
+
+
+@pytest.mark.parametrize(("settings", "stride"), [({"network.encoder": "resnet10t"}, None), ({}, 3)])
+def test_patch_by_patch_at_a_stride(reef_store, depth, settings, stride):
+    run = geoprep_models.train("supervised", reef_store, out="run", set=TINY | {"steps": 2} | settings)
+    made = geoprep_models.predict(run, depth[:, :99, :90], stride=stride, report=False, out="m.tif")
+    row, column, features = answers_at(run, depth[:, :99, :90], made, 30, size=16)
+    assert made.source.grid.res == (2 * (stride or 4),) * 2
+    assert_allclose(
+        read(made.layer("probabilities"))[:, row, column].T,
+        run.model().classify(features).softmax(1).detach(),
+        atol=1e-4,
+    )
+
+
+def test_other_cell_sizes_are_resampled_and_other_signs_refused(simclr_run, depth):
+    part = depth[:, 100:200, 100:200]
+    plain = read(geoprep_models.predict(simclr_run, part, report=False, out="a.tif"))
+    fine = geoprep.align(part, res=0.5, resampling="nearest")
+    assert np.mean(read(geoprep_models.predict(simclr_run, fine, report=False, out="b.tif")) == plain) > 0.8
+    (-part).rio.to_raster("down.tif")
+    with pytest.raises(GeoprepError, match=r"opposite in sign.*--negate"):
+        geoprep_models.predict(simclr_run, "down.tif", out="c.tif")
+    assert_array_equal(
+        read(geoprep_models.predict(simclr_run, "down.tif", negate="down.tif", report=False, out="c.tif")), plain
+    )
+    with pytest.raises(GeoprepError, match="bands"):
+        geoprep_models.predict(simclr_run, part, layer={"extra": part}, out="d.tif")
+
+
+def test_a_file_that_only_shares_a_companions_name_is_never_replaced(simclr_run, depth):
+    Path("m_areas.csv").write_text("mine")
+    with pytest.raises(GeoprepError, match=r"would replace m_areas\.csv"):
+        geoprep_models.predict(simclr_run, depth, out="m.tif", overwrite=True)
+
+
+def test_without_labels_there_are_terrain_types_and_photos_to_label_first():
+    """The left is smooth and the right rough, and nine in ten photos show the left."""
+    from tests.scenes import NORTH, WEST, write
+
+    random = np.random.default_rng(0)
+    write("r.tif", (random.normal(size=(160, 160)) * np.where(np.arange(160) < 80, 0.02, 1) - 30).astype("float32"))
+    east = np.append(random.uniform(20, 130, 180), random.uniform(190, 300, 20))
+    table = pd.DataFrame({"x": WEST + east, "y": NORTH - random.uniform(20, 300, 200)})
+    run = geoprep_models.train(
+        "habitat", geoprep.patches("r.tif", table, random=300, size=8, out="s.zarr"), out="run", set=TINY
+    )
+    types = read(geoprep_models.predict(run, "r.tif", types=2, out="m.tif"))[0]
+    assert {round(types[:, :70].mean(), 1), round(types[:, 90:].mean(), 1)} == {1, 2}
+    listed = pd.read_csv(geoprep_models.suggest(run, count=10, out="first.csv"))
+    assert listed["id"].is_unique and listed["id"].max() < 200 and (listed["x"] > WEST + 160).sum() >= 4
+    assert geoprep.plan("m.tif", budget=0.5, out="plan.gpkg")["transects"] > 1
+
+
+def test_the_ensembles_trees_vote_as_scikit_learns():
+    random, head = np.random.default_rng(0), Ensemble()
+    features = random.normal(size=(400, 12)).astype("float32")
+    labels = np.array([0, 1, 3])[(features[:, 5] > 0) + (features[:, 1] * features[:, 7] > 0.5).astype(int)]
+    ensembles.fit_ensemble(head, features, labels, labels, [], (4, 3))
+    members = ensembles._Members(features, labels, 4, 3)
+    expected = members.votes(members.forest(np.arange(400), ensembles._TREES), np.arange(400))
+    for votes in (head.traced_votes, head._compiled_votes):
+        assert_allclose(votes(torch.from_numpy(features[:, 3:])), expected, atol=1e-5)
+    assert 2 not in head(torch.from_numpy(features)).argmax(1)
+
+
+def test_calibration_finds_the_temperature_and_covers_nine_in_ten():
+    random, trust = np.random.default_rng(0), Trust()
+    logits = 1.5 * random.normal(size=(8000, 5))
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    calibrate(trust, 2.5 * logits[:4000], labels[:4000])
+    sets = trust.in_set(torch.from_numpy(softmax(2.5 * logits[4000:] / float(trust.temperature), axis=1)))
+    assert float(trust.temperature) == pytest.approx(2.5, rel=0.08)
+    assert sets[np.arange(4000), labels[4000:]].float().mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_onnx_gives_torchs_probabilities_for_real_patches(habitat):
+    run, batch = habitat[0], next(iter(geoprep_models.loader(habitat[0].store(), split=None, batch_size=200)))
+    session = onnxruntime.InferenceSession(geoprep_models.export(run, out="m.onnx"))
+    theirs = session.run(None, {name: batch[name].numpy() for name in ("patch_8", "patch_8x3")})[0]
+    assert_allclose(theirs, run.model()(batch).softmax(1).detach(), atol=1e-4)
+    assert str(Path(geoprep_models.__file__).parent).encode() not in Path("m.onnx").read_bytes()
+    points = geopandas.read_file(geoprep_models.export(run, out="p.gpkg"), layer="points").dropna(
+        subset=["predicted", "class"]
+    )
+    assert (points["predicted"] == points["class"]).mean() == pytest.approx(run.metrics["test"]["accuracy"])
