@@ -18,7 +18,12 @@ from geoprep import GeoprepError
 from geoprep.locations import as_path, leased
 
 # GDAL holds the interpreter's lock while it opens a file, so the servers are processes of their own.
-S3 = "from moto.server import ThreadedMotoServer as S; s = S('127.0.0.1', 0, False); s.start(); port = s.get_host_and_port()[1]"
+S3 = """
+from moto.server import ThreadedMotoServer
+server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+server.start()
+port = server.get_host_and_port()[1]
+"""
 WEB = """
 import flask, threading, werkzeug.serving
 app = flask.Flask("files", static_folder=sys.argv[1], static_url_path="")
