@@ -15,6 +15,7 @@ from geoprep.errors import GeoprepError
 
 _URL = re.compile(r"(s3|gs|https?)://", re.IGNORECASE)
 _LEASE_SECONDS = 120
+UNFINISHED = ".unfinished"  # in a folder that is being uploaded, so that a later job may replace it
 
 
 def is_url(location: Any) -> bool:
@@ -98,15 +99,24 @@ def upload_folder(draft: Path, final: Any, marker: str, renew: Any) -> None:
     batches = [names[start : start + 32] for start in range(0, len(names), 32)] + [[marker]]
     replacing, storage = final.exists(), final.fs
     first = final.with_name(f".{final.name}.partial") if replacing else final
+    _begin(first)
     for batch in batches:
         storage.put([str(draft / name) for name in batch], [(first / name).path for name in batch])
         renew()
     if replacing:
         (final / marker).unlink(missing_ok=True)
-        with contextlib.suppress(FileNotFoundError):
-            storage.rm(final.path, recursive=True)
+        _begin(final)
         for batch in batches:
             storage.copy([(first / name).path for name in batch], [(final / name).path for name in batch])
             renew()
         storage.rm(first.path, recursive=True)
-    shutil.rmtree(draft)
+    (final / UNFINISHED).unlink()
+
+
+def _begin(folder: Any) -> None:
+    """Leave nothing in a folder but the mark that it is unfinished."""
+    mark = (folder / UNFINISHED).path
+    folder.fs.pipe_file(mark, b"geoprep")
+    old = [name for name in folder.fs.find(folder.path) if name != mark]
+    if old:
+        folder.fs.rm(old)

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
-from geoprep.locations import as_path, is_url, leased, reaching, upload_folder, workspace_for
+from geoprep.locations import UNFINISHED, as_path, is_url, leased, reaching, upload_folder, workspace_for
 
 Kind = Literal["file", "store", "run", "demo", "folder"]
 _STALE_SIDECARS = (".aux.xml", ".ovr")  # GDAL would apply an old raster's to the new one
@@ -44,6 +44,8 @@ def check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[ob
 
 def _check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[object]) -> None:
     path = as_path(out).resolve()
+    if is_url(path) and (path / UNFINISHED).exists():
+        return
     if not path.exists() or (kind != "file" and path.is_dir() and not any(path.iterdir())):
         return
     for source in inputs:
@@ -155,11 +157,12 @@ def staged(
 def _move_files(draft: Path, final: Path, companions: Sequence[str]) -> None:
     """The output itself goes first, so that whatever else is there always belongs to something."""
     written = [draft, *(path for path in draft.parent.iterdir() if path != draft)]
-    for name in {*companions, *(name + suffix for name in (final.name, *companions) for suffix in _STALE_SIDECARS)}:
-        final.with_name(name).unlink(missing_ok=True)
     for path in written:
         target: Any = final.with_name(path.name)
         target.fs.put_file(str(path), target.path) if is_url(final) else path.replace(target)
+    known = {*companions, *(name + suffix for name in (final.name, *companions) for suffix in _STALE_SIDECARS)}
+    for name in known - {path.name for path in written}:
+        final.with_name(name).unlink(missing_ok=True)
 
 
 def replace_folder(draft: Path, final: Any) -> None:

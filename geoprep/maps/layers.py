@@ -39,7 +39,7 @@ class Map:
     def is_at(path: PathLike) -> bool:
         if Path(path).suffix.lower() not in (".tif", ".tiff") or not as_path(path).exists():
             return False
-        with open_file(str(path)) as file:
+        with open_file(str(as_path(path))) as file:
             return MAP_TAG in file.tags()
 
     def layer(self, name: str) -> Path:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -14,8 +15,10 @@ from geoprep.raster.products import Product
 from geoprep.raster.stack import AlignedStack
 from geoprep_models.inference.blending import Blender
 from geoprep_models.inference.sliding import Slider
-from geoprep_models.inference.terrain_types import TerrainTypes
 from geoprep_models.networks.trust import Trust
+
+if TYPE_CHECKING:
+    from geoprep_models.inference.terrain_types import TerrainTypes
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Layers:
 
     answers: Slider | Blender
     heights: AlignedStack
-    types: TerrainTypes | None = None
+    types: "TerrainTypes | None" = None
 
     @property
     def _stride(self) -> int:

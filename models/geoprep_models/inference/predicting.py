@@ -24,7 +24,6 @@ from geoprep_models.inference.blending import Blender
 from geoprep_models.inference.layers import Layers
 from geoprep_models.inference.placing import model_grid, require_suitable
 from geoprep_models.inference.sliding import Slider, runs_densely
-from geoprep_models.inference.terrain_types import TerrainTypes
 from geoprep_models.networks.models import Classifier
 from geoprep_models.runs import Run
 
@@ -143,5 +142,8 @@ def _layers(
         stride = _DEFAULT_STRIDE
         log.info("This encoder cannot run densely, so each map cell is %d cells wide; see --stride.", stride)
     slider = Slider(model, stack, grid, stride or 1)
-    found = TerrainTypes.found(slider, types or _DEFAULT_TYPES, seed, pool) if types or not model.classes else None
-    return Layers(slider, stack.on(grid), found)
+    if model.classes and not types:
+        return Layers(slider, stack.on(grid))
+    from geoprep_models.inference.terrain_types import TerrainTypes  # scikit-learn is slow to load
+
+    return Layers(slider, stack.on(grid), TerrainTypes.found(slider, types or _DEFAULT_TYPES, seed, pool))
