@@ -25,7 +25,7 @@ class Network(Section):
     statistics: bool = False  # give the head fixed terrain statistics of each patch too
     head: Literal["linear", "ensemble"] = "linear"
     # For tiles. global: by the training mean and deviation. tile: each from 0 to 1. relief: minus each tile's mean.
-    scaling: Literal["global", "tile", "relief", "both"] = "global"  # both: global and tile
+    scaling: Literal["global", "tile", "relief", "both"] = "both"  # global and tile
     context_dropout: float = Field(
         default=0.2, ge=0, lt=1
     )  # how often the light U-Net must rely on each cell's own bands

@@ -13,6 +13,7 @@ import torch
 
 from geoprep.errors import GeoprepError
 from geoprep.legend import UNLABELLED
+from geoprep.progress import log
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN, VALIDATION
@@ -96,6 +97,8 @@ class Fitter:
         usable = {name: value for name, value in self.initial.items() if name in own and own[name].shape == value.shape}
         if self.initial and len(usable) < 0.25 * len(self.initial):
             raise GeoprepError("The --init run has a different network or different inputs. Use the same for both.")
+        if len(usable) < len(self.initial):
+            log.warning("%d of the --init run's %d tensors fit this network.", len(usable), len(self.initial))
         model.load_state_dict(usable, strict=False)
 
 

@@ -171,6 +171,8 @@ def _model_spec(fits: list[Context], start: Run | None) -> ModelSpec:
         }
         for modality in objective_class(recipe).modalities(store, recipe)
     }
+    if recipe.network.head == "ensemble" and next(iter(normalisation)) != "patch":
+        raise GeoprepError(f"{recipe.name} is for patches, and {store.path} has none. Use simclr, unet or segformer.")
     cameras = any(array.camera for arrays in normalisation.values() for array in arrays.values())
     return ModelSpec(
         dinov2=dinov2_config(recipe.network.photo_encoder)
