@@ -38,6 +38,10 @@ def run(work: Path) -> Iterator[Row]:
             lambda: rows.extend(model(row[:, None].contiguous()).softmax(1) for row in patches[:PEER_ROWS]), 1
         )
     theirs, peer = theirs * 512 / PEER_ROWS, f"batched patches, from {PEER_ROWS} rows"
+    with torch.no_grad():
+        fields = {"patch_32": corners[None, None]}
+        dense = best_time(lambda: model.encoder().dense(fields, {"patch_32": 1}, model.head.weight).softmax(-1))
+    yield Row("Map of 512 x 512, the network alone", dense, peer, theirs, 20)
     ours = best_time(lambda: geoprep_models.predict(path, raster, report=False, out=out, overwrite=True))
     with rasterio.open(work / "map_probabilities.tif") as file:
         assert np.nanmax(np.abs(file.read()[:, :PEER_ROWS] - torch.stack(rows).permute(2, 0, 1).numpy())) < 1e-3
