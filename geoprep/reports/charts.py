@@ -47,8 +47,15 @@ def scatter(
 ) -> None:
     """Points coloured by their index in the legend, over small grey ones for index -1."""
     x, y = places.T
-    size = float(np.clip(12000 / max(len(indices), 1), 3, 22))
-    axes.scatter(x[indices < 0], y[indices < 0], s=size / 4, c=UNLABELLED_COLOR, linewidths=0, alpha=0.6)
+    size = float(np.clip(12000 / max((indices >= 0).sum(), 1), 3, 22))
+    axes.scatter(
+        x[indices < 0],
+        y[indices < 0],
+        s=min(size / 4, 3000 / max(len(indices), 1) + 0.5),
+        c=UNLABELLED_COLOR,
+        linewidths=0,
+        alpha=0.6,
+    )
     if (indices >= 0).any():
         axes.scatter(
             x[indices >= 0], y[indices >= 0], s=size, c=np.array(legend.colors)[indices[indices >= 0]], linewidths=0

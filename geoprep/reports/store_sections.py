@@ -54,7 +54,8 @@ def _maps(store: Store, split: Split | None) -> Section:
         layers.append((f"By role (split by {split.settings.by}).", split.roles, _ROLES, "buffer"))
     for caption, indices, key, rest in layers:
         figure, axes = basemap.axes()
-        charts.scatter(figure, axes, places, indices[shown], key, rest)
+        drawn = (store["label"][shown] >= 0) | (key is legend or not len(legend))  # roles matter where there are labels
+        charts.scatter(figure, axes, places[drawn], indices[shown][drawn], key, rest)
         section.pictures.append(Picture.of(figure, caption))
     return section
 

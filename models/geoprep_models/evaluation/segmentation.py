@@ -109,7 +109,7 @@ def tag_scores(trial: Trial) -> dict[str, Any]:
 def examples(model: Model, store: Store, tested: np.ndarray) -> dict[str, np.ndarray]:
     """A few random test tiles with their truth and prediction, for the report."""
     parts = [
-        (batch["image"].numpy(), truth, model_guesser(model)(batch).astype(np.int16))
+        (batch["image"].numpy(), truth, np.where(batch["image"][:, 0].isnan(), -1, model_guesser(model)(batch)))
         for batch, truth in tiles_with_truth(store, tested[at_most(len(tested), _EXAMPLES)], model.spec.legend)
     ]
     return dict(zip(("image", "truth", "prediction"), map(np.concatenate, zip(*parts, strict=True)), strict=True))

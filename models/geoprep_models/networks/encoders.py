@@ -67,7 +67,7 @@ class PatchEncoder(Encoder):
             cells, 0, size, gap, shape
         )
         total, weight = sums.chunk(2, dim=1)
-        score = (total / weight.clamp(min=1e-10) / self.spread).clamp(-6, 6)
+        score = (total / weight.clamp(min=1e-10) / self.spread).clamp(-30, 30)
         statistics = [part(fields[name], gaps[name]) for name, part in self.statistics.items()]
         steps = torch.stack([score, *(torch.tanh(2 * (score - edge)) for edge in (-1, 0, 1))], dim=2)
         return torch.cat([*statistics, steps.flip(1).flatten(1, 2)], dim=1)  # the first band's come last
