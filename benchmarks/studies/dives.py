@@ -84,9 +84,8 @@ def trial(work: Path, seed: int) -> dict[tuple[str, float], float]:
         def accuracy(lines: list[shapely.LineString]) -> float:
             points = [shapely.line_interpolate_point(line, np.arange(0, line.length, SPACING)) for line in lines]
             (features, labels), head = seen(shapely.get_coordinates(np.concatenate(points))), Ensemble()
-            fit_ensemble(
-                head, features.numpy(), labels, labels, [], (len(HABITATS), slider.model.encoder().learned_width)
-            )
+            shape = len(HABITATS), slider.model.encoder().learned_width
+            fit_ensemble(head, features.numpy(), labels, shape, labels, [], [])
             return float(np.mean(head(everywhere).argmax(dim=1).numpy() == truth))
 
         results = defaultdict(list)

@@ -155,7 +155,7 @@ def test_the_ensembles_trees_vote_as_scikit_learns():
     random, head = np.random.default_rng(0), Ensemble()
     features = random.normal(size=(400, 12)).astype("float32")
     labels = np.array([0, 1, 3])[(features[:, 5] > 0) + (features[:, 1] * features[:, 7] > 0.5).astype(int)]
-    ensembles.fit_ensemble(head, features, labels, labels, [], (4, 3))
+    ensembles.fit_ensemble(head, features, labels, (4, 3), labels, [], [])
     members = ensembles._Members(features, labels, 4, 3)
     expected = members.votes(members.forest(np.arange(400), ensembles._TREES), np.arange(400))
     for votes in (head.traced_votes, head._compiled_votes):

@@ -59,28 +59,37 @@ class _Members:
 
 
 def fit_ensemble(
-    head: Ensemble, features: np.ndarray, labels: np.ndarray, clusters: np.ndarray, folds: Folds, shape: tuple[int, int]
+    head: Ensemble,
+    features: np.ndarray,
+    labels: np.ndarray,
+    shape: tuple[int, int],
+    clusters: np.ndarray,
+    choosing: Folds,
+    calibrating: Folds,
 ) -> np.ndarray:
-    """Fill in the head, and return its logits for the samples that the folds hold out, fold after fold.
+    """Fill in the head, and return its logits for the samples that `calibrating` holds out, fold after fold.
 
     `shape` is the number of classes and of learned features.
     """
     members = _Members(features, labels, *shape)
-    trials: dict[tuple[float, float], list[np.ndarray]] = {
-        choice: [np.empty((0, members.classes))] for choice in itertools.product(_LEARNED_SCALES, _FOREST_SHARES)
-    }
+    logits, held = _trials(members, choosing), np.concatenate([np.empty(0, int), *(held for _, held in choosing)])
+    scale, share = _chosen(logits, labels[held], members.weights(held), clusters[held]) if choosing else next(iter(logits))
+    everything = at_most(len(labels), _MOST_SAMPLES)
+    _install(head, members, members.regression(everything, scale), members.forest(everything, _TREES), share)
+    return (logits if calibrating is choosing else _trials(members, calibrating))[scale, share]
+
+
+def _trials(members: _Members, folds: Folds) -> dict[tuple[float, float], np.ndarray]:
+    """The held-out logits under each choice of learned scale and forest share."""
+    choices = itertools.product(_LEARNED_SCALES, _FOREST_SHARES)
+    trials = {choice: [np.empty((0, members.classes))] for choice in choices}
     for fitting, held in folds:
         votes = np.log(members.votes(members.forest(fitting, _TRIAL_TREES), held) + FLOOR)
         for scale in _LEARNED_SCALES:
-            shares = np.log(softmax(members.regression(fitting, scale).logits(features[held]), axis=1) + FLOOR)
+            shares = np.log(softmax(members.regression(fitting, scale).logits(members.features[held]), axis=1) + FLOOR)
             for share in _FOREST_SHARES:
                 trials[scale, share].append(shares + share * (votes - shares) + members.offset(fitting))
-    logits = {choice: np.concatenate(parts) for choice, parts in trials.items()}
-    held = np.concatenate([np.empty(0, int), *(held for _, held in folds)])
-    scale, share = _chosen(logits, labels[held], members.weights(held), clusters[held]) if folds else next(iter(logits))
-    everything = at_most(len(labels), _MOST_SAMPLES)
-    _install(head, members, members.regression(everything, scale), members.forest(everything, _TREES), share)
-    return logits[scale, share]
+    return {choice: np.concatenate(parts) for choice, parts in trials.items()}
 
 
 def _chosen(

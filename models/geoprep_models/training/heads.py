@@ -46,7 +46,7 @@ def _finished(
 ) -> Model:
     kind, learned, labels = objective_class(context.recipe), model.encoder().learned_width, context.labels[samples]
     known, given, classes = samples[labels >= 0], values[labels >= 0], labels[labels >= 0]
-    folds = _buffered_folds(context.store, known, clusters[known])
+    inner = folds = _buffered_folds(context.store, known, clusters[known])
     if model.spec.reads_terrain:
         fit_applicability(model.trust, Space.of(values, model.encoder(), labels), given, folds)
     if kind.trains_head:
@@ -55,7 +55,7 @@ def _finished(
         parts = [np.flatnonzero(context.roles[known] == role) for role in (TRAIN, VALIDATION)]
         folds = [(parts[0], parts[1])] if all(map(len, parts)) else []
     if isinstance(model.head, Ensemble):
-        logits = fit_ensemble(model.head, given, classes, clusters[known], folds, (len(model.classes), learned))
+        logits = fit_ensemble(model.head, given, classes, (len(model.classes), learned), clusters[known], inner, folds)
     else:
         assert model.head is not None
         probe = fit_probe(given, classes, clusters[known], len(model.classes))
