@@ -207,6 +207,7 @@ def _cut_all(cutter: Cutter, columns: dict[str, np.ndarray], writer: StoreWriter
     verdicts, tasks = np.full(len(x), Verdict.OUTSIDE, np.int8), cutter.tasks(x, y)
     points, found = writer.fill("Cutting patches", cutter.cut, tasks).T if tasks else np.empty((2, 0), int)
     verdicts[points] = found
+    cutter.stack.base.reader.cache.clear()  # the columns need the room next
     empty = np.flatnonzero(verdicts == Verdict.NO_CENTRE)
     verdicts[empty[~cutter.stack.base.covers(x[empty], y[empty])]] = Verdict.OUTSIDE
     verdicts[np.isnan(x) | np.isnan(y)] = Verdict.NO_COORDINATES

@@ -16,6 +16,7 @@ from geoprep.legend import IGNORED_PIXEL, UNLABELLED, Legend
 from geoprep.outputs import Size
 from geoprep.raster.grid import Window
 from geoprep.raster.masks import Masks, open_masks
+from geoprep.raster.pages import PageCache
 from geoprep.raster.provenance import raster_header
 from geoprep.raster.source import RasterLike
 from geoprep.raster.stack import AlignedStack, open_stack, require_overlap
@@ -26,6 +27,7 @@ from geoprep.store.schema import TEXT, Dropped
 from geoprep.tasks import Workers
 
 MOST_TILE_CELLS = 4096
+_CACHE_BYTES = 384 << 20  # two rows of aligned blocks across a swath, so that none is computed twice
 
 
 def tiles(
@@ -68,8 +70,9 @@ def tiles(
     destination = Destination(out, inputs, overwrite, resume)
     if not dry_run:
         destination.check()
+    cache = PageCache(_CACHE_BYTES)
     with contextlib.ExitStack() as opened:
-        stack = opened.enter_context(open_stack(rasters, layer, raster_crs, as_list(negate)))
+        stack = opened.enter_context(open_stack(rasters, layer, raster_crs, as_list(negate), cache))
         grid = target_grid(stack.base.grid, like, crs, res)
         require_overlap(stack.base, grid, display_name(like))
         sides = (grid.height, grid.width)
@@ -82,7 +85,6 @@ def tiles(
         job = (str(grid.transform), sides, size, stride, min_valid, label, negate, class_map)
         writer = opened.enter_context(destination.writer(planned, pool, [*stack.source_paths, *as_list(mask)], *job))
         if as_list(mask):
-            cache = stack.base.reader.cache
             masks = opened.enter_context(open_masks(as_list(mask), grid, stack.base.name, class_map, label, cache))
         batches = list(Window(0, 0, rows, columns).in_swaths(max(1, min(1024 // max(size, stride), 64))))
         cutter = _Tiler(stack.on(grid), masks, size, stride, min_valid)

@@ -22,6 +22,10 @@ class PageCache:
     def __reduce__(self) -> tuple[type, tuple[int]]:
         return PageCache, (self._capacity,)  # another process starts with an empty one
 
+    def clear(self) -> None:
+        with self._lock:
+            self._pages, self._sizes, self._room = OrderedDict(), {}, self._capacity
+
     def fetch(self, key: Hashable, load: Callable[[Window], np.ndarray], page: Window) -> Future[np.ndarray]:
         """Load a page, or return at once with another thread's promise of it."""
         key = (key, page)

@@ -64,12 +64,16 @@ class Stack:
 
 @contextlib.contextmanager
 def open_stack(
-    rasters: Any, layers: Mapping[str, Any] | None = None, crs: Any = None, negate: Sequence[PathLike] = ()
+    rasters: Any,
+    layers: Mapping[str, Any] | None = None,
+    crs: Any = None,
+    negate: Sequence[PathLike] = (),
+    cache: PageCache | None = None,
 ) -> Iterator[Stack]:
     """`crs` replaces the CRS of `rasters`, and serves the layers that have none."""
     sources = negated(open_sources(rasters, crs), list(negate))
     check_signs(sources)
-    cache = PageCache()
+    cache = cache or PageCache()
     with contextlib.ExitStack() as opened:
         mosaics = [opened.enter_context(open_mosaic(sources, cache=cache))]
         names = list(mosaics[0].band_names)

@@ -153,7 +153,8 @@ class StoreWriter:
         }
         for name, values in columns.items():
             write_column(self.path / name, values, attributes.get(name))
-            digest.update("\0".join(values.tolist()).encode() if values.dtype.kind == "T" else values.tobytes())
+            for part in np.split(values, range(_COLUMN_CHUNK, len(values), _COLUMN_CHUNK)):
+                digest.update("\0".join(part.tolist()).encode() if part.dtype.kind == "T" else part.tobytes())
         for name, stream in self._streams.items():
             digest.update(stream.close(attributes.get(name, {"bands": header.bands})))
         for name, values in vars(dropped).items():

@@ -103,7 +103,7 @@ def _read_delimited(name: str, text: str, expected: set[str]) -> Table:
     body = text[sum(map(len, lines[: start + 1])) :]
     width = max(len(row) for row in head[start:])
     cells = pd.read_csv(
-        io.StringIO("\n" + body),
+        io.BytesIO(b"\n" + body.encode()),
         sep=r"\s+" if separator == " " else separator,
         header=None,
         names=range(width),

@@ -73,7 +73,9 @@ def fit_ensemble(
     """
     members = _Members(features, labels, *shape)
     logits, held = _trials(members, choosing), np.concatenate([np.empty(0, int), *(held for _, held in choosing)])
-    scale, share = _chosen(logits, labels[held], members.weights(held), clusters[held]) if choosing else next(iter(logits))
+    scale, share = (
+        _chosen(logits, labels[held], members.weights(held), clusters[held]) if choosing else next(iter(logits))
+    )
     everything = at_most(len(labels), _MOST_SAMPLES)
     _install(head, members, members.regression(everything, scale), members.forest(everything, _TREES), share)
     return (logits if calibrating is choosing else _trials(members, calibrating))[scale, share]
