@@ -29,9 +29,9 @@ def run(work: Path) -> Iterator[Row]:
     )
     with ThreadPoolExecutor(2) as pool:
         ours = best_time(
-            lambda: list(pool.map(lambda image: geoprep.defisheye(image, lens="equalarea"), [frame] * COUNT))
+            lambda: list(pool.map(lambda image: geoprep.defisheye(image, lens="equalarea").shape, [frame] * COUNT))
         )
-        theirs = best_time(lambda: list(pool.map(lambda image: Defisheye(image).convert(), [frame] * PEER_COUNT)))
+        theirs = best_time(lambda: list(pool.map(lambda image: Defisheye(image).convert().shape, [frame] * PEER_COUNT)))
         yield Row("Fisheye, in memory", ours, peer, theirs * COUNT / PEER_COUNT, 10, COUNT)
         theirs = best_time(
             lambda: list(

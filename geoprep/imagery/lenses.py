@@ -42,6 +42,8 @@ class Table:
 
     def image(self, pixels: np.ndarray) -> np.ndarray:
         """Black outside the lens."""
+        if pixels.shape[2:] == (3,) and pixels.dtype == np.uint8:  # OpenCV is twice as fast with four bands
+            return cv2.cvtColor(self.image(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)), cv2.COLOR_RGBA2RGB)
         return cv2.remap(pixels, self.x, self.y, cv2.INTER_LINEAR)
 
     def mask(self, codes: np.ndarray, fill: float = IGNORED_PIXEL) -> np.ndarray:

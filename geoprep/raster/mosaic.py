@@ -193,8 +193,8 @@ def _reads(chosen: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tu
         return
     (left, top), (right, bottom) = low[chosen].min(axis=0), high[chosen].max(axis=0)
     window = Window(int(top), int(left), int(bottom - top), int(right - left))
-    needed = ((high[chosen] - low[chosen] + 256).prod(axis=1)).sum()
-    if len(chosen) == 1 or window.height * window.width <= min(_MOST_SOURCE_CELLS, 2 * needed):
+    needed = ((high[chosen] - low[chosen] + 128).prod(axis=1)).sum()
+    if len(chosen) == 1 or window.height * window.width <= min(_MOST_SOURCE_CELLS, needed):
         yield chosen, window
         return
     ordered = chosen[np.argsort(low[chosen, int(window.height > window.width)], kind="stable")]
