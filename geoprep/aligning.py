@@ -10,7 +10,6 @@ from geoprep.arguments import PathLike, as_list, display_name
 from geoprep.classes import load_class_map
 from geoprep.errors import GeoprepError, require_choice
 from geoprep.legend import Legend
-from geoprep.outputs import Size
 from geoprep.progress import log
 from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.codes import Codes, Remapped, holds_classes, own_legend
@@ -23,6 +22,7 @@ from geoprep.raster.sinks import deliver
 from geoprep.raster.source import RasterLike, Source, open_sources
 from geoprep.raster.stack import require_overlap
 from geoprep.raster.target import target_grid
+from geoprep.sizes import Size
 from geoprep.tasks import Workers
 
 if TYPE_CHECKING:

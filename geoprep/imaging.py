@@ -19,7 +19,7 @@ from geoprep.imagery.frames import Framer
 from geoprep.imagery.label_studio import read_label_studio
 from geoprep.imagery.lenses import load_lens
 from geoprep.imagery.tagging import encode_tags, only_file, with_tags
-from geoprep.outputs import Size
+from geoprep.sizes import Size
 from geoprep.splits.splitting import split
 from geoprep.store.building import Destination
 from geoprep.store.reader import Store

@@ -1,11 +1,9 @@
 """Outputs appear whole or not at all."""
 
 import contextlib
-import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -176,41 +174,3 @@ def replace_folder(draft: Path, final: Any) -> None:
         final.fs.rm(final.path, recursive=True)
     for path in sorted(draft.glob("*")):  # the chunks before their zarr.json
         (final / path.name).write_bytes(path.read_bytes())
-
-
-def write_json(path: Path, content: Any) -> None:
-    """Replace a JSON file in one step."""
-    draft = path if is_url(path) else path.with_name(path.name + ".new")
-    draft.write_text(json.dumps(content, indent=1, allow_nan=False), encoding="utf-8")
-    if draft != path:
-        draft.replace(path)
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise GeoprepError(f"{path} is damaged ({error}). Restore it from a copy, or make it again.") from None
-
-
-@dataclass(frozen=True)
-class Size:
-    """What a job would make. `--dry-run` returns it."""
-
-    count: int
-    unit: str
-    raw_bytes: int
-    compression: float = 0.25  # the least share of the raw bytes that it could take on disk
-
-    def summary(self) -> dict[str, Any]:
-        return {"type": "dry run", "count": self.count, "unit": self.unit, "bytes": self.raw_bytes}
-
-
-def check_room(draft: Path, raw_bytes: int, compression: float) -> None:
-    """Refuse a job whose output would not fit on the disk even if it compressed well."""
-    free = shutil.disk_usage(draft.parent).free
-    if raw_bytes * compression > free:
-        raise GeoprepError(
-            f"{draft.name} would hold {raw_bytes / 1e9:,.1f} GB before compression, and the disk has "
-            f"{free / 1e9:,.1f} GB free. Ask for less, or write to another disk."
-        )

@@ -12,7 +12,6 @@ import numpy as np
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, listing, require_range
 from geoprep.legend import UNLABELLED, Legend
-from geoprep.outputs import Size
 from geoprep.raster.crs import crs_name
 from geoprep.raster.cutting import REASONS, Cutter, Verdict
 from geoprep.raster.grid import describe_bounds
@@ -20,6 +19,7 @@ from geoprep.raster.mosaic import Mosaic
 from geoprep.raster.provenance import raster_header
 from geoprep.raster.source import RasterLike
 from geoprep.raster.stack import open_stack
+from geoprep.sizes import Size
 from geoprep.store.building import Destination
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEXT, Dropped, PatchShape

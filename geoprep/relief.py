@@ -8,7 +8,6 @@ import numpy as np
 
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, require_choice, require_range
-from geoprep.outputs import Size
 from geoprep.progress import log
 from geoprep.raster.aligned import Aligned
 from geoprep.raster.attributes import ATTRIBUTES, Neighbourhoods
@@ -17,6 +16,7 @@ from geoprep.raster.products import Product
 from geoprep.raster.sinks import deliver
 from geoprep.raster.source import RasterLike, Source
 from geoprep.raster.stack import open_stack
+from geoprep.sizes import Size
 from geoprep.tasks import Workers
 
 if TYPE_CHECKING:

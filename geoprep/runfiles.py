@@ -6,8 +6,8 @@ from typing import Any
 
 from geoprep.arguments import PathLike, display_name
 from geoprep.errors import GeoprepError
+from geoprep.jsonfiles import read_json
 from geoprep.locations import as_path
-from geoprep.outputs import read_json
 
 RUN_FORMAT = 1
 HISTORY_FILE = "logs/history.csv"

@@ -13,7 +13,6 @@ from geoprep.classes import load_class_map
 from geoprep.errors import GeoprepError, require_range
 from geoprep.jit import kernel
 from geoprep.legend import IGNORED_PIXEL, UNLABELLED, Legend
-from geoprep.outputs import Size
 from geoprep.raster.grid import Window
 from geoprep.raster.masks import Masks, open_masks
 from geoprep.raster.pages import PageCache
@@ -21,6 +20,7 @@ from geoprep.raster.provenance import raster_header
 from geoprep.raster.source import RasterLike
 from geoprep.raster.stack import AlignedStack, open_stack, require_overlap
 from geoprep.raster.target import target_grid
+from geoprep.sizes import Size
 from geoprep.store.building import Destination
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEXT, Dropped

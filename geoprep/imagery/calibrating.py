@@ -10,7 +10,8 @@ import numpy as np
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.files import find_images, upright
-from geoprep.outputs import staged, write_json
+from geoprep.jsonfiles import write_json
+from geoprep.outputs import staged
 from geoprep.tasks import Workers
 
 _LEAST_VIEWS = 4

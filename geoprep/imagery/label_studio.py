@@ -15,8 +15,8 @@ from geoprep.classes import ClassMap
 from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.entries import Collection, Entry
 from geoprep.imagery.files import find_images, image_key, require_pixels
+from geoprep.jsonfiles import read_json
 from geoprep.legend import IGNORED_PIXEL, Legend, name_key
-from geoprep.outputs import read_json
 
 _REGIONS = ("brushlabels", "polygonlabels")
 _UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")

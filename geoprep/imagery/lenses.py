@@ -11,8 +11,8 @@ import numpy as np
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, listing, require_choice, require_range
+from geoprep.jsonfiles import read_json
 from geoprep.legend import IGNORED_PIXEL
-from geoprep.outputs import read_json
 
 # The distance from the centre of the image at which a ray lands, up to a factor, by its angle to the axis.
 PROJECTIONS: dict[str, Any] = {

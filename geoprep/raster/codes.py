@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -93,8 +94,9 @@ class Codes:
 
     def __init__(self, sources: list[Source], grid: Grid) -> None:
         first = sources[0]
-        self.dtype: np.dtype = np.result_type(*(np.int32 if s.dtype.kind == "f" else s.dtype for s in sources))
-        limits = np.iinfo(self.dtype)
+        kinds: list[Any] = [np.int32 if source.dtype.kind == "f" else source.dtype for source in sources]
+        self.dtype: Any = np.result_type(*kinds)
+        limits = np.iinfo(self.dtype.name)
         declared = first.nodata is not None and first.nodata % 1 == 0 and limits.min <= first.nodata <= limits.max
         if declared and all(source.nodata == first.nodata for source in sources):
             self.fill = int(first.nodata or 0)

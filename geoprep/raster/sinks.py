@@ -12,11 +12,12 @@ from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
 from geoprep.journal import Journal
 from geoprep.locations import as_path
-from geoprep.outputs import Size, check_room, scratch_folder, staged
+from geoprep.outputs import scratch_folder, staged
 from geoprep.progress import progress_bar
 from geoprep.raster.cogs import CogWriter
 from geoprep.raster.grid import Window
 from geoprep.raster.products import Product
+from geoprep.sizes import Size, check_room
 from geoprep.tasks import Workers
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import numpy as np
 
 from geoprep import scoretext
 from geoprep.errors import listing
+from geoprep.jsonfiles import read_json
 from geoprep.legend import Legend
-from geoprep.outputs import read_json
 from geoprep.reports import charts, gallery
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
 from geoprep.runfiles import read_history, read_metrics, read_run

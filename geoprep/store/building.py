@@ -7,7 +7,8 @@ from typing import Any
 
 from geoprep.arguments import PathLike
 from geoprep.journal import Journal, stamps
-from geoprep.outputs import Size, check_output, check_room, scratch_folder, staged
+from geoprep.outputs import check_output, scratch_folder, staged
+from geoprep.sizes import Size, check_room
 from geoprep.store.reader import Store
 from geoprep.store.writer import StoreWriter
 from geoprep.tasks import Workers

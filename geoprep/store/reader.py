@@ -10,8 +10,8 @@ import numpy as np
 
 from geoprep.arguments import PathLike, display_name
 from geoprep.errors import GeoprepError, listing
+from geoprep.jsonfiles import read_json
 from geoprep.locations import as_path, is_url, reaching
-from geoprep.outputs import read_json
 from geoprep.store import chunks
 from geoprep.store.schema import FORMAT, SPLIT_CODES, Dropped, Header, PatchShape
 from geoprep.tasks import Workers

@@ -17,7 +17,7 @@ def _sheets(random: np.random.Generator) -> list[np.ndarray]:
     def painted(ground: tuple[float, ...], *layers: tuple[np.ndarray, tuple[float, ...]]) -> np.ndarray:
         picture = np.array(ground) * (1 + 0.05 * field(random, _SHEET, 2))[..., None]
         for cover, color in layers:
-            picture += cover[..., None] * (np.array(color) - picture)
+            picture = picture + cover[..., None] * (np.array(color) - picture)
         return picture.astype(np.float32)
 
     def spots(density: float, radius: float, edge: float) -> np.ndarray:
@@ -43,7 +43,7 @@ def write_photos(paths: list[Path], habitats: np.ndarray, seed: int) -> None:
     vignette = (1.1 - 0.9 * (x**2 + y**2))[..., None]
     for path, habitat in zip(paths, habitats, strict=True):
         view = cv2.getRotationMatrix2D((SIZE / 2, SIZE / 2), random.uniform(0, 360), random.uniform(0.75, 1.3))
-        view[:, 2] += random.uniform(SIZE, _SHEET[0] - 2 * SIZE, 2)
+        view[:, 2] = view[:, 2] + random.uniform(SIZE, _SHEET[0] - 2 * SIZE, 2)
         picture = cv2.warpAffine(sheets[habitat], view, (SIZE, SIZE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         haze, light = random.uniform(0.05, 0.45), random.uniform(0.65, 1.2) * random.uniform(0.88, 1.12, 3)
         picture = ((1 - haze) * picture + haze * np.array([0.1, 0.38, 0.42])) * light * vignette

@@ -21,4 +21,4 @@ def tiny_dinov2(tmp_path_factory):
 @pytest.fixture
 def no_reports(monkeypatch):
     """Drawing takes longer than training a tiny model."""
-    monkeypatch.setattr("geoprep_models.training.pipeline.report", lambda *subjects, **options: None)
+    monkeypatch.setattr("geoprep_models.training.records.report", lambda *subjects, **options: None)

@@ -40,7 +40,7 @@ def forked(job, folder, seconds=None, **options):
 def main(folder, job, kills):
     journal._SECONDS_BETWEEN_SAVES = loop._CHECKPOINT_SECONDS = 0.02
     geoprep_models.inference.predicting._PATCH_BLOCK = 64
-    geoprep_models.training.pipeline.report = lambda *subjects, **options: None
+    geoprep_models.training.records.report = lambda *subjects, **options: None
     forked(job, folder)
     start = time.monotonic()
     forked(job, folder)

@@ -16,8 +16,9 @@ from geoprep.imagery.files import squared, upright
 from geoprep.imagery.folders import pictures_in
 from geoprep.journal import Journal, stamps
 from geoprep.locations import as_path
-from geoprep.outputs import Size, staged
+from geoprep.outputs import staged
 from geoprep.progress import progress_bar
+from geoprep.sizes import Size
 from geoprep.tables.writing import write_csv
 from geoprep.tasks import Workers
 from geoprep_models.devices import choose_device

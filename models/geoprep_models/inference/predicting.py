@@ -13,11 +13,12 @@ from geoprep.errors import GeoprepError, require_range
 from geoprep.journal import Journal, stamps
 from geoprep.maps.areas import write_areas
 from geoprep.maps.layers import Map
-from geoprep.outputs import Size, check_output, staged
+from geoprep.outputs import check_output, staged
 from geoprep.progress import log
 from geoprep.raster.sinks import require_geotiff_name, write_cogs
 from geoprep.raster.source import MAP_TAG, RasterLike
 from geoprep.raster.stack import Stack, open_stack
+from geoprep.sizes import Size
 from geoprep.tasks import Workers
 from geoprep_models.devices import choose_device
 from geoprep_models.inference.blending import Blender
@@ -87,6 +88,7 @@ def predict(
         if dry_run:
             raw_bytes = sum(product.raw_bytes for product in layers.products().values())
             return Size(layers.grid.height * layers.grid.width, "cells", raw_bytes)
+        inputs += stack.source_names  # the files in a folder of rasters
         draft = held.enter_context(
             staged(out, "file", overwrite, inputs, companions=Map.companions(out), resume=resume)
         )

@@ -57,7 +57,7 @@ def trainer_settings() -> dict[str, Any]:
     ranks, launcher = rank_and_ranks()[1], _launcher()
     if ranks == 1:
         return {"devices": 1, "plugins": [LightningEnvironment()]}  # whatever scheduler started this one process
-    nodes = int(os.environ.get("GROUP_WORLD_SIZE") or os.environ.get("SLURM_STEP_NUM_NODES", 1))
+    nodes = int(os.environ.get("GROUP_WORLD_SIZE") or os.environ.get("SLURM_STEP_NUM_NODES", "1"))
     # A head that is fitted afterwards gets no gradient.
     strategy = DDPStrategy(cluster_environment=launcher, find_unused_parameters=True, broadcast_buffers=False)
     return {"devices": ranks // nodes, "num_nodes": nodes, "strategy": strategy, "use_distributed_sampler": False}
