@@ -96,7 +96,7 @@ class Codes:
         first = sources[0]
         kinds: list[Any] = [np.int32 if source.dtype.kind == "f" else source.dtype for source in sources]
         self.dtype: Any = np.result_type(*kinds)
-        limits = np.iinfo(self.dtype.name)
+        limits = np.iinfo(self.dtype)
         declared = first.nodata is not None and first.nodata % 1 == 0 and limits.min <= first.nodata <= limits.max
         if declared and all(source.nodata == first.nodata for source in sources):
             self.fill = int(first.nodata or 0)
@@ -118,8 +118,8 @@ class Remapped:
     """A class map's targets. A code that it lacks is an error if it occurs under the grid."""
 
     def __init__(self, class_map: ClassMap, sources: list[Source], grid: Grid) -> None:
-        self.dtype = np.dtype(np.uint8 if max(class_map.legend.values) < 255 else np.uint16)
-        self.fill = int(np.iinfo(self.dtype).max)
+        self.fill = 255 if max(class_map.legend.values) < 255 else 65535
+        self.dtype = np.min_scalar_type(self.fill)
         self._class_map, self._sources, self._grid = class_map, sources, grid
         self._targets = {
             int(code): self.fill if target == UNLABELLED else target

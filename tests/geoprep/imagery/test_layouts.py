@@ -9,7 +9,7 @@ from PIL import Image
 
 import geoprep
 from geoprep import GeoprepError
-from geoprep.imagery.label_studio import decode_rle
+from geoprep.imagery.label_studio import decode_rle, draw
 
 HALVES = np.tile(np.repeat([0, 1], 4), (8, 1)).astype("uint8")
 
@@ -115,3 +115,10 @@ def test_a_real_polygon_export(real_data):
         outline.area, rel=0.01
     )
     assert (column.mean() / 6.4, row.mean() / 6.4) == pytest.approx(outline.centroid.coords[0], abs=0.2)
+
+
+def test_a_real_brush_export_has_the_painted_pixels_that_label_studios_sdk_finds(real_data):
+    tasks = json.loads((real_data / "formats/label_studio/brush_export.json").read_text())
+    regions = [region for task in tasks for region in task["annotations"][0]["result"]]
+    painted = [(draw("brush", [(region, 0)], 255) == 0).sum() for region in regions]
+    assert painted == [15937, 4166, 7789, 5309, 2652, 8574, 13048, 12012, 6636]
