@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
-from geoprep.arguments import PathLike
+from geoprep.arguments import PathLike, display_name
 from geoprep.errors import GeoprepError, listing, require_choice, require_range
+from geoprep.locations import workspace_for
 from geoprep.progress import log
 from geoprep.splits.balancing import class_counts, deal, deal_evenly
 from geoprep.splits.layout import Layout
@@ -68,6 +70,14 @@ def split(
     _check(chosen, opened)
     chosen.write(opened)
     return chosen.summary(opened)
+
+
+def ensure_split(store: Store, seed: int) -> None:
+    """Make the default split if there is none. Of several jobs that start together, one makes it and the rest wait."""
+    with FileLock(workspace_for("splits") / "lock"):
+        if "split" not in store:
+            log.warning("%s has no split; making the default one.", display_name(store))
+            split(store, seed=seed)
 
 
 @dataclass(frozen=True)

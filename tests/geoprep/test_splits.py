@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from geoprep import GeoprepError
 from geoprep.splits.layout import Layout
 from geoprep.splits.lines import survey_lines
 from geoprep.splits.saved import Split
+from geoprep.splits.splitting import ensure_split
 from tests.scenes import NORTH, WEST, write_plane
 
 
@@ -102,3 +104,10 @@ def test_one_tight_cluster_has_no_sound_split():
     with pytest.raises(GeoprepError, match=r"no sound split.*smaller --size"):
         geoprep.split(store)
     assert not Path("s.zarr/split").exists()
+
+
+def test_jobs_that_start_together_make_one_default_split(store):
+    shutil.rmtree(store.path / "split")
+    with ThreadPoolExecutor(3) as pool:
+        seeds = list(pool.map(lambda seed: ensure_split(store, seed) or Split.read(store).settings.seed, range(3)))
+    assert len(set(seeds)) == 1

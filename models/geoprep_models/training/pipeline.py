@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from geoprep.arguments import PathLike, as_list, display_name
+from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, require_range
 from geoprep.jsonfiles import read_json, write_json
 from geoprep.locations import as_path
 from geoprep.outputs import kind_of, staged
-from geoprep.progress import log
 from geoprep.runfiles import write_history
 from geoprep.splits.saved import Split
-from geoprep.splits.splitting import split as make_split
+from geoprep.splits.splitting import ensure_split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEST
 from geoprep_models.devices import choose_device
@@ -79,9 +78,7 @@ def train(
                 inputs = [*as_list(store), target, recipe, init]
                 draft = held.enter_context(staged(out, "run", overwrite or resume, inputs, resume_file=CHECKPOINTS))
                 _prepare_checkpoints(draft, as_path(out), resume, overwrite)
-                if "split" not in opened:
-                    log.warning("%s has no split; making the default one.", display_name(opened))
-                    make_split(opened, seed=seed)
+                ensure_split(opened, seed)
             except GeoprepError as error:
                 raise from_first(error) from None
         draft, split = from_first(draft), Split.read(opened)
