@@ -13,7 +13,7 @@ from geoprep.raster.grid import Window
 class PageCache:
     """Keeps the most recently used pages, up to a fixed number of bytes."""
 
-    def __init__(self, capacity: int = 128 << 20) -> None:
+    def __init__(self, capacity: int = 96 << 20) -> None:
         self._room = self._capacity = capacity
         self._pages: OrderedDict[Hashable, Future[np.ndarray]] = OrderedDict()
         self._sizes: dict[Hashable, int] = {}
