@@ -1,4 +1,4 @@
-summary: The most accurate camera segmentation on a CPU, a small head on frozen DINOv2; downloads 88 MB once
+summary: The recipe for rover images. A small head on frozen DINOv2; downloads 88 MB once
 objective: {name: tokens, cross_entropy: 1, dice: 0, balance: 0.25}
 network: {photo_encoder: facebook/dinov2-small, photo_size: 252}
 epochs: 100
