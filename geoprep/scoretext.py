@@ -77,6 +77,7 @@ def further_facts(metrics: dict[str, Any]) -> list[str]:
 def score_caption(metrics: dict[str, Any]) -> str:
     test, split = metrics["test"], metrics["split"]
     how = f"{split['folds']} folds by {split['by']}, pooled" if split.get("folds") else f"split by {split['by']}"
+    how = {"own": "the data set's own split", "another store": "of another store"}.get(split["by"], how)
     return f"{test['samples']:,} test samples ({how}). 95% intervals from resampling {test['blocks']} blocks."
 
 

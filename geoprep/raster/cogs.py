@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,9 @@ class CogWriter:
             width, height = (-(-side >> level) for side in (grid.width, grid.height))
             with self._reported(), rasterio.open(name, "w", "GTiff", width, height, **layout) as file:
                 _describe(file, product)
+            if hasattr(os, "posix_fallocate"):  # GDAL does not always report a full disk when it flushes a block
+                with name.open("r+b") as sparse:
+                    os.posix_fallocate(sparse.fileno(), 0, name.stat().st_size)
 
     @contextlib.contextmanager
     def _reported(self) -> Iterator[None]:
