@@ -3,9 +3,8 @@ import signal
 from unittest import mock
 
 import pytest
-from distributed import LocalCluster
+from distributed import Future, LocalCluster
 
-from geoprep.store.writer import StoreWriter
 from tests.scaling import jobs
 
 
@@ -16,22 +15,20 @@ def cluster():
 
 
 @pytest.mark.parametrize("job", [jobs.patches, jobs.tiles, jobs.images, jobs.align, jobs.terrain, jobs.predict])
-def test_a_cluster_writes_the_same_bytes(job, inputs, cluster):
+def test_a_cluster_writes_the_same_bytes_also_when_a_worker_is_killed_part_way(job, inputs, cluster):
     job(inputs, workers=1)
     local, before = jobs.written(), cluster.scheduler.n_tasks
     job(inputs, scheduler=cluster.scheduler_address, overwrite=True)
     assert local and jobs.written() == local and cluster.scheduler.n_tasks > before
 
+    cluster.wait_for_workers(2, timeout=60)
+    result, victims = Future.result, [cluster.workers[0].pid]
 
-def test_also_when_a_worker_is_killed_part_way(inputs, cluster):
-    jobs.patches(inputs)
-    local, append, victims = jobs.written(), StoreWriter.append, [cluster.workers[0].pid]
-
-    def killing(self, arrays):
-        while victims:
+    def killing(future):
+        while victims:  # the first tasks have been handed out
             os.kill(victims.pop(), signal.SIGKILL)
-        append(self, arrays)
+        return result(future)
 
-    with mock.patch.object(StoreWriter, "append", killing):
-        jobs.patches(inputs, scheduler=cluster.scheduler_address, overwrite=True)
+    with mock.patch.object(Future, "result", killing):
+        job(inputs, scheduler=cluster.scheduler_address, overwrite=True)
     assert not victims and jobs.written() == local
