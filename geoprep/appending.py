@@ -52,7 +52,8 @@ def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
     dropped = old.dropped_rows + new.dropped_rows + Dropped.named(new["id"][~fresh], "already in the store")
     writer.finish(header, {name: np.concatenate([old[name], columns[name]]) for name in names}, dropped)
     if "split" in old:
-        _extended(Split.read(old), Store(path), len(old)).write(Store(path))
+        joined = Store(path)
+        _extended(Split.read(old), joined, len(old)).write(joined)
 
 
 def _shared_arrays(old: Store, new: Store) -> list[str]:

@@ -31,10 +31,11 @@ def info(path: Any, *, check: bool = False) -> dict[str, Any]:
     if check or kind == "store" or suffix == ".zarr":
         from geoprep.store.reader import Store
 
-        damage = Store(path).damage() if check else []
+        store = Store(path)
+        damage = store.damage() if check else []
         if damage:
             raise GeoprepError(f"{path} is damaged. {listing(damage, 20)}. Copy it again, or rebuild it.")
-        return Store(path).summary() | ({"checked": True} if check else {})
+        return store.summary() | ({"checked": True} if check else {})
     return run_summary(path) if kind == "run" else _table(path) if suffix in TABLE_SUFFIXES else _raster(path)
 
 

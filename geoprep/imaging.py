@@ -69,19 +69,15 @@ def images(
         agreement: For AI4Mars's test labels, how many experts must agree.
         background: For Label Studio, the class of pixels in no region. By default they are ignored.
     """
-    root, destination = (
-        Path(folder).absolute(),
-        Destination(out, [folder, classes, labels, masks, depth], overwrite, resume),
-    )
+    root = Path(folder).absolute()
+    destination = Destination(out, [folder, classes, labels, masks, depth], overwrite, resume)
     if not dry_run:
         destination.check()
     found = _read(root, layout, labels, masks, depth, unlabelled, agreement, background)
     entries = found.entries if group is None else [replace(e, group=_matched(group, e)) for e in found.entries]
     masked, given = any(entry.mask for entry in entries), None if classes is None else load_class_map(classes)
-    side, bands = (
-        (256 if masked else 224) if size is None else size,
-        ["grey"] if grey or found.grey else ["red", "green", "blue"],
-    )
+    side = (256 if masked else 224) if size is None else size
+    bands = ["grey"] if grey or found.grey else ["red", "green", "blue"]
     require_range("--size", side, 1, MOST_IMAGE_SIDE)
     planned = Size(len(entries), "images", len(entries) * (len(bands) + masked) * side**2)
     if dry_run:
@@ -113,10 +109,12 @@ def images(
             columns |= {"own_test": own_test} if 0 < own_test.sum() < len(entries) else {}
             options = {"layout": layout, "size": side, "classes": classes, "lens": lens, "labels": labels}
             header = Header(
-                "images", bands=bands, classes=named.legend, tags=tag_names, sources=[str(root)], notes=found.notes
-            )
-            header = replace(
-                header,
+                "images",
+                bands=bands,
+                classes=named.legend,
+                tags=tag_names,
+                sources=[str(root)],
+                notes=found.notes,
                 synthetic=(root / "SYNTHETIC.txt").exists(),
                 options={k: str(v) for k, v in options.items() if v},
             )

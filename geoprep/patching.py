@@ -113,11 +113,11 @@ def patches(
             joined = read_survey(tables, choices, classes, label_tables, folders, time_offset)
             survey, dropped = joined.points, joined.unmatched
         count = random + (len(survey) if survey else 0)
-        sample_bytes = 4 * len(stack.band_names) * sum(shape.size**2 for shape in shapes) + 3 * photo_size**2 * bool(
-            folders
-        )
+        patch_bytes = 4 * len(stack.band_names) * sum(shape.size**2 for shape in shapes)
+        photo_bytes = 3 * photo_size**2 if folders else 0
+        planned = Size(count, "samples at most", count * (patch_bytes + photo_bytes))
         if dry_run:
-            return Size(count, "samples at most", count * sample_bytes)
+            return planned
         pool = opened.enter_context(Workers(workers, scheduler))
         places = survey.positions.on(grid, stack.base.name) if survey else ()
         job = (
@@ -131,9 +131,7 @@ def patches(
             photo_size,
             survey and folders and survey.photos.tolist(),
         )
-        writer = opened.enter_context(
-            destination.writer(Size(count, "samples", count * sample_bytes), pool, stack.source_paths, *job)
-        )
+        writer = opened.enter_context(destination.writer(planned, pool, stack.source_paths, *job))
         columns = _candidates(cutter, survey, places, random, seed, pool)
         order, verdicts = _cut_all(cutter, columns, writer)
         if survey and not (verdicts[: len(survey)] == Verdict.KEPT).any():

@@ -9,7 +9,7 @@ import numpy as np
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, listing
-from geoprep.imagery.files import find_images, upright
+from geoprep.imagery.files import corrupt_error, find_images, upright
 from geoprep.jsonfiles import write_json
 from geoprep.outputs import staged
 from geoprep.tasks import Workers
@@ -49,7 +49,7 @@ def calibrate(
 def _corners(path: Path, pattern: tuple[int, int]) -> tuple[tuple[int, int], np.ndarray] | None:
     image = upright(path)
     if image is None:
-        raise GeoprepError(f"{path} is corrupt. Fetch it again, or move it away.")
+        raise corrupt_error(path)
     grey = np.asarray(image.convert("L"))
     found, corners = cv2.findChessboardCorners(grey, pattern)
     if not found:

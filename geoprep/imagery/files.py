@@ -44,6 +44,10 @@ def require_pixels(name: object, width: int, height: int) -> None:
         raise GeoprepError(f"{name} has {width:,} x {height:,} pixels; the limit is {MOST_IMAGE_PIXELS:,}. Shrink it.")
 
 
+def corrupt_error(path: Path) -> GeoprepError:
+    return GeoprepError(f"{path} is corrupt. Fetch it again, or move it away.")
+
+
 def opened_image(path: Path) -> Image.Image:
     """Only the header has been read."""
     try:

@@ -10,7 +10,7 @@ from geoprep.classes import ClassMap
 from geoprep.errors import GeoprepError
 from geoprep.imagery.entries import Entry
 from geoprep.imagery.files import squared, upright
-from geoprep.imagery.lenses import Lens, Table, table_for
+from geoprep.imagery.lenses import Lens, table_for_file
 from geoprep.imagery.masks import pixels_of, read_mask
 from geoprep.legend import IGNORED_PIXEL, UNLABELLED
 from geoprep.store.writer import Piece
@@ -45,10 +45,7 @@ class Framer:
         if image is None:
             return None
         shape = image.height, image.width
-        try:
-            table = table_for(self.lens, *shape) if self.lens else None
-        except GeoprepError as error:
-            raise GeoprepError(f"{entry.image}: {error}") from None
+        table = table_for_file(entry.image, self.lens, *shape) if self.lens else None
         image = image.convert("L" if self.grey else "RGB")
         frame = {"image": squared(Image.fromarray(table.image(np.asarray(image))) if table else image, self.size)}
 
@@ -57,7 +54,7 @@ class Framer:
                 raise GeoprepError(
                     f"{source} ({cells.shape[1]} x {cells.shape[0]}) does not have the shape of {entry.image}."
                 )
-            return self._follow(cells, shape, table, fill)
+            return nearest(table.mask(nearest(cells, *shape), fill) if table else cells, self.size, self.size)
 
         hidden = {
             path: fitted(self._hidden(path, path == entry.depth), path, 0) > 0
@@ -72,9 +69,6 @@ class Framer:
         if self.rover:
             frame["rover"] = (hidden[entry.rover] if entry.rover else np.zeros((self.size, self.size))).astype(np.uint8)
         return frame
-
-    def _follow(self, cells: np.ndarray, shape: tuple[int, int], table: Table | None, fill: int) -> np.ndarray:
-        return nearest(table.mask(nearest(cells, *shape), fill) if table else cells, self.size, self.size)
 
     def _hidden(self, path: Path, is_depth: bool) -> np.ndarray:
         values = pixels_of(path)

@@ -124,6 +124,14 @@ def table_for(lens: Lens, height: int, width: int) -> Table:
     return lens.table(height, width)
 
 
+def table_for_file(path: Path, lens: Lens, height: int, width: int) -> Table:
+    """An error names the file that the lens does not suit."""
+    try:
+        return table_for(lens, height, width)
+    except GeoprepError as error:
+        raise GeoprepError(f"{path}: {error}") from None
+
+
 def load_lens(lens: PathLike, **options: Any) -> Lens:
     """A projection's name, a preset, or a JSON file with OpenCV's K and D. Options that are None are left out."""
     options = {name: value for name, value in options.items() if value is not None}

@@ -11,7 +11,7 @@ import numpy as np
 from geoprep.classes import ClassMap
 from geoprep.errors import GeoprepError
 from geoprep.imagery.entries import Entry
-from geoprep.imagery.files import opened_image
+from geoprep.imagery.files import corrupt_error, opened_image
 from geoprep.legend import IGNORED_PIXEL, UNLABELLED, Legend, name_key
 from geoprep.tasks import Workers
 
@@ -24,7 +24,7 @@ def pixels_of(path: Path, colors: bool = False) -> np.ndarray:
             rgb = image.mode in ("RGB", "RGBA") or (colors and image.mode == "P")
             return np.asarray(image.convert("RGB") if rgb else image.getchannel(0) if image.mode == "LA" else image)
     except (OSError, SyntaxError):
-        raise GeoprepError(f"{path} is corrupt. Fetch it again, or move it away.") from None
+        raise corrupt_error(path) from None
 
 
 def _raw(entry: Entry, colors: bool) -> np.ndarray:

@@ -9,8 +9,8 @@ from PIL import Image
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, require_choice
-from geoprep.imagery.files import DEPTH_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS, find_images, opened_image
-from geoprep.imagery.lenses import Lens, load_lens, table_for
+from geoprep.imagery.files import DEPTH_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS, corrupt_error, find_images, opened_image
+from geoprep.imagery.lenses import Lens, load_lens, table_for, table_for_file
 from geoprep.locations import as_path
 from geoprep.outputs import staged
 from geoprep.progress import progress_bar
@@ -89,9 +89,6 @@ def _straighten(lens: Lens, source: Path, target: Path, is_mask: bool) -> None:
     except (OSError, SyntaxError):
         pixels = None
     if pixels is None:
-        raise GeoprepError(f"{source} is corrupt. Fetch it again, or move it away.")
-    try:
-        table = table_for(lens, *pixels.shape[:2])
-    except GeoprepError as error:
-        raise GeoprepError(f"{source}: {error}") from None
+        raise corrupt_error(source)
+    table = table_for_file(source, lens, *pixels.shape[:2])
     target.write_bytes(cv2.imencode(target.suffix, table.image(pixels))[1].tobytes())

@@ -30,7 +30,7 @@ def write_areas(of: Map) -> None:
             opened.enter_context(rasterio.open(of.layer(name))) for name in ("classes", "applicability")[: 1 + judged]
         ]
         for block in grid.whole.blocks(512, 8192):
-            cells = [file.read(1, window=((block.top, block.bottom), (block.left, block.right))) for file in files]
+            cells = [file.read(1, window=block.ranges) for file in files]
             width, height = grid.metres_per_cell(np.arange(block.top, block.bottom) + 0.5)
             _tally(cells[0], cells[-1], width * height / 1e4, totals)
     counts, hectares, inside = totals[list(legend.values)].T

@@ -57,14 +57,15 @@ class Map:
     def summary(self) -> dict[str, Any]:
         from geoprep.maps.areas import read_areas
 
-        grid = self.source.grid
+        source = self.source
+        grid = source.grid
         return {
             "type": "map",
             "path": str(self.path),
             "width": grid.width,
             "height": grid.height,
             "cell_metres": list(grid.cell_metres),
-            "synthetic": self.source.synthetic,
+            "synthetic": source.synthetic,
             "areas": read_areas(self).to_dict("records"),
             "files": {name: str(self.layer(name)) for name in _ENDINGS if self.layer(name).exists()},
         }

@@ -11,10 +11,11 @@ _BLOCK = 4096  # polygons are cut at the edges of these, which bounds the memory
 
 
 def write_polygons(of: Map) -> None:
-    grid, names = of.source.grid, dict(zip(of.legend.values, of.legend.names, strict=True))
+    grid, legend = of.source.grid, of.legend
+    names = dict(zip(legend.values, legend.names, strict=True))
     with rasterio.open(of.path) as file:
         for block in grid.whole.blocks(_BLOCK, _BLOCK):
-            codes = file.read(1, window=((block.top, block.bottom), (block.left, block.right)))
+            codes = file.read(1, window=block.ranges)
             shapes = list(rasterio.features.shapes(codes, codes != file.nodata, transform=grid.cut(block).transform))
             columns = {"code": [int(code) for _, code in shapes], "class": [names[int(code)] for _, code in shapes]}
             if shapes:

@@ -31,6 +31,11 @@ class Window(NamedTuple):
     def right(self) -> int:
         return self.left + self.width
 
+    @property
+    def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The window as rasterio takes it."""
+        return (self.top, self.bottom), (self.left, self.right)
+
     def grown(self, cells: int) -> "Window":
         return Window(self.top - cells, self.left - cells, self.height + 2 * cells, self.width + 2 * cells)
 

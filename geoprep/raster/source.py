@@ -110,12 +110,11 @@ class Source:
         if self.array is not None:
             values = np.asarray(window.of(self.array))
         else:
-            ranges = ((window.top, window.bottom), (window.left, window.right))
             try:
                 with handles.borrow(self.path) as dataset, _remote_settings(self.path):
-                    values = dataset.read(list(range(1, len(self.band_names) + 1)), window=ranges)
+                    values = dataset.read(list(range(1, len(self.band_names) + 1)), window=window.ranges)
                     if self.has_mask:
-                        mask = dataset.read_masks(1, window=ranges)
+                        mask = dataset.read_masks(1, window=window.ranges)
             except RasterioError as error:
                 raise GeoprepError(
                     f"{self.name} is corrupt near row {window.top}, column {window.left} "

@@ -74,8 +74,9 @@ class Run:
         recorded = recorded or self.facts["store"]
         for path in (self.path / recorded["relative_path"], as_path(recorded["path"])):
             with contextlib.suppress(GeoprepError):
-                if Store(path).header.fingerprint == recorded["fingerprint"]:
-                    return Store(path)
+                store = Store(path)
+                if store.header.fingerprint == recorded["fingerprint"]:
+                    return store
         raise GeoprepError(f"The store that {self.path} was trained on, {recorded['path']}, has moved or changed.")
 
     def is_home(self, store: Store) -> bool:

@@ -23,6 +23,11 @@ def inner_folds(clusters: np.ndarray, count: int = 3) -> Folds:
     return list(GroupKFold(min(count, len(np.unique(groups)))).split(groups, groups=groups))
 
 
+def held_out(folds: Folds) -> np.ndarray:
+    """The held-out places, fold after fold."""
+    return np.concatenate([np.empty(0, int), *(held for _, held in folds)])
+
+
 def at_most(count: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
@@ -34,18 +39,27 @@ class Probe:
     strength: float
 
     @classmethod
-    def of(
-        cls, fitted: LogisticRegression, labels: np.ndarray, classes: int, mean: np.ndarray, scale: np.ndarray
+    def fitted(
+        cls,
+        regression: LogisticRegression,
+        scaled: np.ndarray,
+        labels: np.ndarray,
+        classes: int,
+        mean: np.ndarray,
+        scale: np.ndarray,
+        sample_weights: np.ndarray | None = None,
     ) -> "Probe":
-        """From a regression on `(features - mean) * scale`, which was not fitted if there is only one class."""
+        """Fit a regression on `scaled`, which is `(features - mean) * scale`. The probe takes the plain features."""
         weight, bias = np.zeros((classes, len(mean)), np.float32), np.full(classes, NEVER, np.float32)
         present = np.unique(labels)
         bias[present] = 0
         if len(present) > 1:
-            rows = present[-len(fitted.coef_) :]  # two classes share one row
-            weight[rows] = fitted.coef_ * scale
-            bias[rows] = fitted.intercept_ - weight[rows] @ mean
-        return cls(weight, bias, fitted.C)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                regression.fit(scaled, labels, sample_weights)
+            rows = present[-len(regression.coef_) :]  # two classes share one row
+            weight[rows] = regression.coef_ * scale
+            bias[rows] = regression.intercept_ - weight[rows] @ mean
+        return cls(weight, bias, regression.C)
 
     def refitted_logits(self, features: np.ndarray, labels: np.ndarray, folds: Folds) -> np.ndarray:
         """Of each fold's held-out samples, from a probe like this one that never saw them."""
@@ -82,14 +96,8 @@ def standard_scale(features: np.ndarray) -> np.ndarray:
 
 def _path(features: np.ndarray, labels: np.ndarray, classes: int, strengths: tuple[float, ...]) -> list[Probe]:
     mean, scale = features.mean(axis=0), 1 / standard_scale(features)
-    regression, probes = LogisticRegression(max_iter=100, tol=1e-3, warm_start=True), []
-    for strength in strengths:
-        regression.set_params(C=strength)
-        if len(np.unique(labels)) > 1:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                regression.fit((features - mean) * scale, labels)
-        probes.append(Probe.of(regression, labels, classes, mean, scale))
-    return probes
+    regression, scaled = LogisticRegression(max_iter=100, tol=1e-3, warm_start=True), (features - mean) * scale
+    return [Probe.fitted(regression.set_params(C=c), scaled, labels, classes, mean, scale) for c in strengths]
 
 
 def label_subset(labels: np.ndarray, share: float, draws: np.ndarray) -> np.ndarray:

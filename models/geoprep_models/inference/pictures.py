@@ -12,7 +12,7 @@ from torch.nn import functional
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.ai4mars import is_ai4mars, read_ai4mars
-from geoprep.imagery.files import squared, upright
+from geoprep.imagery.files import corrupt_error, squared, upright
 from geoprep.imagery.folders import pictures_in
 from geoprep.journal import Journal, stamps
 from geoprep.locations import as_path
@@ -38,7 +38,7 @@ class _Reader:
         torch.set_num_threads(1)  # images run side by side
         image, model = upright(path), self.model
         if image is None:
-            raise GeoprepError(f"{path} is corrupt. Fetch it again, or move it away.")
+            raise corrupt_error(path)
         bands, size, _ = model.spec.normalisation[model.modality][model.arrays[0]].shape
         stored = torch.tensor(squared(image.convert("L" if bands == 1 else "RGB"), size), device=model.device)[None]
         if not isinstance(model, SceneSegmenter):

@@ -136,16 +136,17 @@ def _layers(
     model = run.model().to(choose_device())
     require_suitable(run, stack)
     grid = model_grid(run, stack.base.grid, like)
+    aligned = stack.on(grid)
     if not isinstance(model, Classifier):
         if types or (stride or 1) > 1:
             raise GeoprepError(f"{run.path} is a segmentation run; --types and --stride are for patch models.")
-        return Layers(Blender(model, stack.on(grid), grid), stack.on(grid))
+        return Layers(Blender(model, aligned, grid), aligned)
     if stride is None and not runs_densely(model):
         stride = _DEFAULT_STRIDE
         log.info("This encoder cannot run densely, so each map cell is %d cells wide; see --stride.", stride)
     slider = Slider(model, stack, grid, stride or 1)
     if model.classes and not types:
-        return Layers(slider, stack.on(grid))
+        return Layers(slider, aligned)
     from geoprep_models.inference.terrain_types import TerrainTypes  # scikit-learn is slow to load
 
-    return Layers(slider, stack.on(grid), TerrainTypes.found(slider, types or _DEFAULT_TYPES, seed, pool))
+    return Layers(slider, aligned, TerrainTypes.found(slider, types or _DEFAULT_TYPES, seed, pool))

@@ -86,16 +86,18 @@ class Scene(Segment):
             np.random.default_rng(self.context.seed).choice(samples, 2 * len(samples), p=chances / chances.sum())
         )
 
+    def class_indices(self, batches: tuple[Batch, ...], side: int) -> Tensor:
+        """The masks of one batch from each source, resized, as indices of the model's classes."""
+        shrunk = (functional.interpolate(batch["mask"][:, None], side, mode="nearest-exact") for batch in batches)
+        return torch.cat([table[codes[:, 0].long()] for table, codes in zip(self.index_of, shrunk, strict=True)])
+
     def labelled_views(
         self, batches: tuple[Batch, ...], rover: tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, Tensor]:
         """The sources' images as the network takes them, and their class indices."""
         encoder, settings = self.model.encoder(), self.settings
         images = torch.cat([encoder.fitted(batch["image"]) for batch in batches[: len(self.sources)]])
-        shrunk = (
-            functional.interpolate(batch["mask"][:, None], encoder.size, mode="nearest-exact") for batch in batches
-        )
-        masks = torch.cat([table[codes[:, 0].long()] for table, codes in zip(self.index_of, shrunk, strict=False)])
+        masks = self.class_indices(batches[: len(self.sources)], encoder.size)
         rarity = self.rarity if settings.rare_windows else None
         images, masks = scene_views.windows(images, masks, self.augment.photo_crop, rarity)
         if settings.rover_parts:

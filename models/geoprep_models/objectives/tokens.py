@@ -33,8 +33,7 @@ class Tokens(Scene):
         encoder = self.model.encoder()
         tokens = torch.cat([encoder.maps(encoder.normalised(batch))[0] for batch in batches])
         side = tokens.shape[-1]
-        shrunk = (functional.interpolate(batch["mask"][:, None], 2 * side, mode="nearest-exact") for batch in batches)
-        masks = torch.cat([table[codes[:, 0].long()] for table, codes in zip(self.index_of, shrunk, strict=True)])
+        masks = self.class_indices(batches, 2 * side)
         if torch.rand(()) < 0.5:
             tokens, masks = tokens.flip(-1), masks.flip(-1)
         if self.settings.splice and torch.rand(()) < 0.5:

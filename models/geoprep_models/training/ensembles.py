@@ -1,17 +1,15 @@
 """Fit the ensemble head: a class-balanced forest on terrain statistics, and a logistic regression on all features."""
 
 import itertools
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy.special import log_softmax, softmax
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from geoprep_models.evaluation.probes import NEVER, Folds, Probe, at_most, standard_scale
+from geoprep_models.evaluation.probes import NEVER, Folds, Probe, at_most, held_out, standard_scale
 from geoprep_models.networks.heads import FLOOR, MOST_DEPTH, Ensemble
 from geoprep_models.training.trusting import best_temperature
 
@@ -49,10 +47,8 @@ class _Members:
         given[-4:] *= 2  # the level and its steps
         mean, scale = values.mean(axis=0), np.append(learned * learned_scale, given)
         regression = LogisticRegression(C=10 / min(len(samples), 500), max_iter=200, tol=1e-3)
-        if len(np.unique(labels)) > 1:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                regression.fit((values - mean) * scale, labels, self.weights(samples))
-        return Probe.of(regression, labels, self.classes, mean, scale)
+        scaled = (values - mean) * scale
+        return Probe.fitted(regression, scaled, labels, self.classes, mean, scale, self.weights(samples))
 
     def offset(self, samples: np.ndarray) -> np.ndarray:
         return np.where(np.bincount(self.labels[samples], minlength=self.classes), 0, NEVER)
@@ -72,7 +68,7 @@ def fit_ensemble(
     `shape` is the number of classes and of learned features.
     """
     members = _Members(features, labels, *shape)
-    logits, held = _trials(members, choosing), np.concatenate([np.empty(0, int), *(held for _, held in choosing)])
+    logits, held = _trials(members, choosing), held_out(choosing)
     scale, share = (
         _chosen(logits, labels[held], members.weights(held), clusters[held]) if choosing else next(iter(logits))
     )

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEST, TRAIN, VALIDATION
-from geoprep_models.evaluation.probes import Folds, at_most, fit_probe, inner_folds
+from geoprep_models.evaluation.probes import Folds, at_most, fit_probe, held_out, inner_folds
 from geoprep_models.evaluation.segmentation import tiles_with_truth
 from geoprep_models.inference.features import features, outputs
 from geoprep_models.inference.spaces import Space
@@ -61,7 +61,7 @@ def _finished(
         probe = fit_probe(given, classes, clusters[known], len(model.classes))
         probe.install(model.head)
         logits = probe.refitted_logits(given, classes, folds)
-    calibrate(model.trust, logits, classes[np.concatenate([np.empty(0, int), *(held for _, held in folds)])])
+    calibrate(model.trust, logits, classes[held_out(folds)])
     return model
 
 
