@@ -1,14 +1,20 @@
 """Generated inputs, made once in the work folder."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from geoprep.legend import Legend
+from geoprep.store.schema import TEXT, Dropped, Header
+from geoprep.store.writer import StoreWriter
 from geoprep.synthetic.noise import field
+from geoprep.tasks import Workers
 
 SURVEY_SHAPE = (5161, 14044)
 WEST, NORTH, CELL = 560_000.0, 5_240_000.0, 2.0
+_DEPTH_CLASSES = [{"value": 0, "name": "deep", "color": "#224488"}, {"value": 1, "name": "shallow", "color": "#88ccee"}]
 
 
 def seabed(shape: tuple[int, int], seed: int = 0) -> np.ndarray:
@@ -51,25 +57,46 @@ def points(work: Path, shape: tuple[int, int], count: int) -> Path:
     return path
 
 
-def patch_store(work: Path, count: int) -> Path:
-    """Unlabelled 32 x 32 patches, written without GDAL so that it works on any training machine."""
-    from geoprep.store.schema import TEXT, Dropped, Header
-    from geoprep.store.writer import StoreWriter
-    from geoprep.tasks import Workers
+def _windows(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Random 32 x 32 pieces of one seabed, with their x and y."""
+    row, column = np.random.default_rng(0).integers(2000, size=(2, count))
+    windows = np.lib.stride_tricks.sliding_window_view(seabed((2032, 2032)), (32, 32))
+    return windows[row, column][:, None], CELL * column, -CELL * row
 
-    path = work / f"patches-{count}.zarr"
-    if not path.exists():
-        path.mkdir()
-        row, column = np.random.default_rng(0).integers(2000, size=(2, count))
-        windows = np.lib.stride_tricks.sliding_window_view(seabed((2032, 2032)), (32, 32))
-        columns = {"id": np.arange(count).astype(TEXT), "x": CELL * column, "y": -CELL * row}
-        columns |= {"label": np.full(count, -1, np.int16), "group": np.full(count, "", TEXT)}
-        with Workers() as workers:
-            writer = StoreWriter(path, count, workers)
-            writer.append({"patch_32": windows[row, column][:, None]})
-            header = Header("patches", None, (CELL, CELL), (CELL, CELL), footprint=32, bands=["depth"], synthetic=True)
-            writer.finish(header, columns, Dropped.named())
+
+def _write_store(path: Path, kind: str, arrays: dict[str, np.ndarray], columns: dict[str, np.ndarray]) -> Path:
+    """Without GDAL, so that it works on any training machine."""
+    count = len(columns["x"])
+    columns = {"id": np.arange(count).astype(TEXT), "group": np.full(count, "", TEXT), **columns}
+    header = Header(kind, None, (CELL, CELL), (CELL, CELL), footprint=32, bands=["depth"], synthetic=True)
+    if columns["label"].max() >= 0:
+        header = replace(header, classes=Legend.from_json(_DEPTH_CLASSES))
+    path.mkdir()
+    with Workers() as workers:
+        writer = StoreWriter(path, count, workers)
+        writer.append(arrays)
+        writer.finish(header, columns, Dropped.named())
     return path
+
+
+def patch_store(work: Path, count: int) -> Path:
+    """Unlabelled patches."""
+    path = work / f"patches-{count}.zarr"
+    if path.exists():
+        return path
+    patches, x, y = _windows(count)
+    return _write_store(path, "patches", {"patch_32": patches}, {"x": x, "y": y, "label": np.full(count, -1, np.int16)})
+
+
+def labelled_store(work: Path, kind: str, count: int = 600) -> Path:
+    """Tiles with masks, or patches with photos of noise. The class is whether the water is shallow."""
+    heights, x, y = _windows(count)
+    masks = (heights[:, 0] > np.median(heights)).astype(np.uint8)
+    arrays, columns = {"image": heights, "mask": masks}, {"x": x, "y": y, "label": masks[:, 16, 16].astype(np.int16)}
+    if kind == "patches":
+        photos = np.random.default_rng(0).integers(256, size=(count, 3, 32, 32), dtype=np.uint8)
+        arrays, columns = {"patch_32": heights, "photo": photos}, columns | {"has_photo": np.ones(count, bool)}
+    return _write_store(work / f"{kind}.zarr", kind, arrays, columns)
 
 
 def country(work: Path, side: int) -> tuple[Path, Path]:

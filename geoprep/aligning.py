@@ -15,9 +15,10 @@ from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.codes import Codes, Remapped, holds_classes, own_legend
 from geoprep.raster.decoding import Decoder, Measurements
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.mosaic import GDAL_METHODS, Method, open_mosaic
+from geoprep.raster.heights import check_signs, in_one_unit, negated
+from geoprep.raster.methods import GDAL_METHODS, Method
+from geoprep.raster.mosaic import open_mosaic
 from geoprep.raster.products import Product
-from geoprep.raster.signs import check_signs, negated
 from geoprep.raster.sinks import deliver
 from geoprep.raster.source import RasterLike, Source, open_sources
 from geoprep.raster.stack import require_overlap
@@ -58,7 +59,7 @@ def align(
     """
     if resampling is not None:
         require_choice("--resampling", resampling, RESAMPLING)
-    sources = negated(open_sources(rasters, raster_crs), as_list(negate))
+    sources = in_one_unit(negated(open_sources(rasters, raster_crs), as_list(negate)))
     with open_mosaic(sources) as plain:
         grid = target_grid(plain.grid, like, crs, res)
         require_overlap(plain, grid, display_name(like))
@@ -80,7 +81,8 @@ def align(
                 cells[:, outline.read(window)[0] == 0] = decoder.fill
             return cells
 
-        product = Product(grid, mosaic.band_names, decoder.dtype, decoder.fill, legend, sources[0].synthetic)
+        first = sources[0]
+        product = Product(grid, mosaic.band_names, decoder.dtype, decoder.fill, legend, first.synthetic, first.unit)
         inputs = [*(source.name for source in sources), like, clip, classes]
         return deliver(product, compute, out, pool, inputs, overwrite, dry_run)
 
@@ -95,7 +97,7 @@ def _decoder(
     if classes is not None:
         class_map = load_class_map(classes)
         return Remapped(class_map, sources, grid), class_map.legend
-    plain_integers = first.dtype.kind != "f" and set(first.scales) == {1} and not any(first.offsets)
+    plain_integers = all(s.dtype.kind != "f" and set(s.scales) == {1} and not any(s.offsets) for s in sources)
     if votes or (resampling == "nearest" and plain_integers) or (resampling is None and holds_classes(first)):
         if resampling is None and not first.colors:
             log.info("%s is read as classes. If it holds measurements, pass --resampling bilinear.", first.name)

@@ -62,6 +62,7 @@ def _shared_arrays(old: Store, new: Store) -> list[str]:
     facts = {
         "arrays": (mine, theirs),
         "CRS": (old.header.crs, new.header.crs),
+        "unit of height": (old.header.height_unit, new.header.height_unit),
         "cell size": tuple([f"{side:.6g}" for side in store.header.cell_size or ()] for store in (old, new)),
     }
     for name, (before, after) in facts.items():

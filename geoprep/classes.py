@@ -1,5 +1,6 @@
 """Class maps: from the codes or names in a source to the classes that a model learns."""
 
+import csv
 import os
 import re
 from collections.abc import Mapping
@@ -35,18 +36,24 @@ def presets() -> list[str]:
 
 def load_class_map(classes: PathLike) -> ClassMap:
     """A preset, or a table with the columns source, target, name and optionally color."""
-    from geoprep.tables.reading import read_table
-
     name = os.fspath(classes)
-    preset = name.lower() in presets()
-    if not preset and not as_path(name).exists():
+    if name.lower() in presets():
+        _, *rows = csv.reader((_PRESETS / f"{name.lower()}.csv").read_text("utf-8").splitlines())
+        return _class_map(name, *map(list, zip(*rows, strict=True)))
+    if not as_path(name).exists():
         raise GeoprepError(f"--classes {name} is neither a file nor a preset ({listing(presets())}).")
-    table = read_table(_PRESETS / f"{name.lower()}.csv" if preset else name, expect=["source"])
+    from geoprep.tables.reading import read_table  # pandas is slow to load
+
+    table = read_table(name, expect=["source"])
     sources, targets = (table.text(table.column(column)).tolist() for column in ("source", "target"))
     names, colors = (
         table.text(column).tolist() if column else [""] * len(table)
         for column in (table.find("name"), table.find("color", "colour"))
     )
+    return _class_map(name, sources, targets, names, colors)
+
+
+def _class_map(name: str, sources: list[str], targets: list[str], names: list[str], colors: list[str]) -> ClassMap:
     codes = _target_codes(name, [name_key(target) for target in targets])
     mapping: dict[str, int] = {}
     named: dict[int, str] = {}

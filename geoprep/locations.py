@@ -21,6 +21,10 @@ def is_url(location: Any) -> bool:
     return bool(_URL.match(text_of(location)))
 
 
+def is_web_url(location: Any) -> bool:
+    return text_of(location).lower().startswith(("http://", "https://"))
+
+
 def text_of(location: Any) -> str:
     return os.fspath(location) if isinstance(location, os.PathLike) and not hasattr(location, "fs") else str(location)
 
@@ -32,7 +36,7 @@ def as_path(location: Any) -> Path:
     from upath import UPath
 
     url = text_of(location)
-    remote: Any = UPath(url) if url.startswith("http") else UPath(url, use_listings_cache=False)
+    remote: Any = UPath(url) if is_web_url(url) else UPath(url, use_listings_cache=False)
     return remote
 
 
@@ -53,7 +57,7 @@ def fetched(url: Any, folder: Path, suffixes: tuple[str, ...] = ()) -> Path:
     """A local copy of a file, with those of its siblings that end otherwise; or of a folder."""
     source, local = as_path(url), folder / Path(text_of(url).partition("?")[0]).name
     with reaching(url):
-        if not text_of(url).startswith("http") and source.is_dir():
+        if not is_web_url(url) and source.is_dir():
             source.fs.get(f"{text_of(url).rstrip('/')}/", str(local), recursive=True)  # type: ignore[attr-defined]
             return local
         siblings = {local.with_suffix(suffix): source.with_suffix(suffix) for suffix in suffixes}

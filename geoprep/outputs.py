@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
-from geoprep.locations import UNFINISHED, as_path, is_url, leased, reaching, upload_folder, workspace_for
+from geoprep.locations import UNFINISHED, as_path, is_url, is_web_url, leased, reaching, upload_folder, workspace_for
 
 Kind = Literal["file", "store", "run", "demo", "folder"]
 _STALE_SIDECARS = (".aux.xml", ".ovr")  # GDAL would apply an old raster's to the new one
@@ -21,7 +21,7 @@ _MARKER_FILES = {"store": "zarr.json", "run": "run.json", "demo": "SYNTHETIC.txt
 def kind_of(path: PathLike) -> Kind | None:
     """What geoprep would have written at this path, or None for any other folder."""
     path = as_path(path)
-    if is_url(path) and str(path).startswith("http"):  # a web server tells no folder from a file
+    if is_web_url(path):  # a web server tells no folder from a file
         return "store" if (path / "zarr.json").exists() else None
     if path.is_file():
         return "file"
@@ -34,7 +34,7 @@ def kind_of(path: PathLike) -> Kind | None:
 
 def check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any work, an output that would destroy something."""
-    if str(out).lower().startswith(("http://", "https://")):
+    if is_web_url(out):
         raise GeoprepError(f"{out} cannot be written to. Give a path, or an s3:// or gs:// URL.")
     with reaching(out):
         _check_output(out, kind, overwrite, inputs)

@@ -12,6 +12,7 @@ from geoprep.progress import log
 from geoprep.raster.aligned import Aligned
 from geoprep.raster.attributes import ATTRIBUTES, Neighbourhoods
 from geoprep.raster.grid import Window
+from geoprep.raster.heights import METRES, length_unit
 from geoprep.raster.products import Product
 from geoprep.raster.sinks import deliver
 from geoprep.raster.source import RasterLike, Source
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 MOST_WINDOW = 1001
 _ALIASES = {"aspect": ("northness", "eastness"), "bpi": ("tpi",), "tri": ("ruggedness",)}
-_METRES = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937, "cm": 0.01}
-_SPELLINGS = {"foot": "ft", "feet": "ft", "us survey foot": "us-ft", "ftus": "us-ft", "centimetre": "cm"}
 _TASK_ROWS = 128  # small enough for a window's sums to stay in the processor's cache
 
 
@@ -49,7 +48,7 @@ def terrain(
         layer: Any of slope, northness, eastness (or aspect for both), curvature, roughness, ruggedness, tpi (or bpi)
             and hillshade. By default all.
         scale: Window widths in cells. An even width is rounded up, and the least is 3.
-        z_unit: The heights' unit: m, ft, us-ft or cm. By default what the file says, else metres.
+        z_unit: The heights' unit: m, cm, mm, ft, us-ft or fathom. By default what the file says, else metres.
     """
     for name in as_list(layer):
         require_choice("--layer", name.lower(), [*ATTRIBUTES, *_ALIASES])
@@ -87,10 +86,10 @@ def _height_unit(source: Source, given: str | None) -> float:
             "Give --raster-crs EPSG:4326, or any CRS in metres if that is its unit."
         )
     if given is not None:
-        require_choice("--z-unit", given, _METRES)
-    unit = given or _SPELLINGS.get(source.unit.lower(), source.unit.lower())
+        require_choice("--z-unit", given, METRES)
+    unit = given or length_unit(source)
     if not unit and grid.crs and "foot" in grid.crs.axis_info[0].unit_name:
         log.warning(
             "%s is gridded in feet and names no unit for heights. They are taken as metres; see --z-unit.", source.name
         )
-    return _METRES.get(unit, 1.0)
+    return METRES[unit or "m"]

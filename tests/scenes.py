@@ -34,6 +34,15 @@ def write_plane(path, shape=(100, 120), transform=TRANSFORM, function=plane, **o
     return write(path, function(*centres(transform, shape)).astype("float32"), transform, **options)
 
 
+def in_feet(path, spelling="ft"):
+    """A copy of a raster of metres, whose header says that it holds feet."""
+    with rasterio.open(path) as file:
+        twin = write("feet.tif", file.read(masked=True).filled(np.nan) / np.float32(0.3048), file.transform, file.crs)
+    with rasterio.open(twin, "r+") as file:
+        file.units = [spelling]
+    return twin
+
+
 def patch_places(x, y, size, res=(2, 2)):
     offsets = np.arange(size) - (size - 1) / 2
     x, y = np.asarray(x)[:, None, None], np.asarray(y)[:, None, None]

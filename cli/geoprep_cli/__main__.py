@@ -1,3 +1,3 @@
-from geoprep_cli.app import main
+from geoprep_cli.app import program
 
-main()
+program()

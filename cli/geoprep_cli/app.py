@@ -1,6 +1,7 @@
 """The entry point: the list of commands, and how failures are shown."""
 
 import errno
+import gc
 import importlib
 import logging
 import sys
@@ -59,6 +60,15 @@ def _repeated(arguments: list[str]) -> list[str]:
             expanded.append(option)
         expanded.append(word)
     return expanded
+
+
+def program() -> None:
+    """`main` in a process of its own. Searching the libraries' objects for garbage would cost a third of a second."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -116,7 +116,8 @@ class Calibration:
 
 Lens = Projection | Calibration
 # The navigation camera's published CAHVORE model, without the 0.39 degree tilt of its optical axis.
-_PRESETS = {"ingenuity": Calibration((640, 480), (275.360, 275.503), (327.205, 249.656), (0.001066, -0.000398, 0, 0))}
+INGENUITY = Calibration((640, 480), (275.360, 275.503), (327.205, 249.656), (0.001066, -0.000398, 0, 0))
+_PRESETS = {"ingenuity": INGENUITY}
 
 
 @functools.lru_cache(maxsize=4)

@@ -15,7 +15,8 @@ from geoprep.raster.products import Product
 from geoprep.raster.source import MAP_TAG, Source, open_file, open_sources
 
 APPLICABILITY = Legend.of(["Outside", "Inside"], colors=["#d55e00", "#dbe9f4"])
-GROUND_BANDS = ("lowest", "highest", "coverage", "need")  # and then the features
+HEIGHT_BANDS = ("lowest", "highest", "coverage")  # in metres, and the share with data
+GROUND_BANDS = (*HEIGHT_BANDS, "need")  # and then the features
 _RASTERS = ("probabilities", "entropy", "set_size", "applicability", "novelty", "ground")
 _ENDINGS = dict.fromkeys(_RASTERS, ".tif") | {"areas": ".csv", "report": ".html", "polygons": ".gpkg"}
 _MOST_GROUND_CELLS = 400_000

@@ -47,7 +47,7 @@ class Ground:
     @classmethod
     def _from_bathymetry(cls, raster: Any, raster_crs: Any) -> "Ground":
         """The features are slope, ruggedness and position at three scales."""
-        with open_stack(raster, None, raster_crs) as stack, Workers() as pool:
+        with open_stack(raster, None, raster_crs, unit="m") as stack, Workers() as pool:
             if holds_classes(stack.base.sources[0]):
                 raise GeoprepError(f"{display_name(raster)} holds classes. Give a map from geoprep predict, or depths.")
             stack.base.glimpse(1)  # refuses a raster without data

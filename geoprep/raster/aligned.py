@@ -6,7 +6,8 @@ import numpy as np
 
 from geoprep.raster.crs import Reprojection
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.mosaic import Method, Mosaic
+from geoprep.raster.methods import Method
+from geoprep.raster.mosaic import Mosaic
 from geoprep.raster.pages import pages_under, paste
 
 

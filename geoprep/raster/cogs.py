@@ -77,6 +77,7 @@ class CogWriter:
 def _describe(file: Any, product: Product) -> None:
     legend = product.legend
     file.descriptions = tuple(product.bands)
+    file.set_band_unit(1, product.unit)
     file.update_tags(**product.tags, **{SYNTHETIC_TAG: "yes"} if product.synthetic else {})
     if len(legend) and len(product.bands) == 1:
         file.update_tags(**{CLASSES_TAG: json.dumps(dict(zip(legend.values, legend.names, strict=True)))})

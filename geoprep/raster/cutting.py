@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geoprep.raster.kernels import block_means
 from geoprep.raster.mosaic import window_around
 from geoprep.raster.stack import Stack
 from geoprep.store.schema import PatchShape
@@ -136,6 +135,8 @@ def patches_at(
 def coarsened(cells: np.ndarray, scale: int) -> np.ndarray:
     if scale == 1:
         return cells
+    from geoprep.raster.kernels import block_means  # numba is slow to load
+
     *leading, height, width = cells.shape
     out = np.empty((*leading, height // scale, width // scale), np.float32)
     block_means(np.ascontiguousarray(cells).reshape(-1, height, width), scale, out.reshape(-1, *out.shape[-2:]))

@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from geoprep.raster.kernels import to_measurements
 from geoprep.raster.source import Source
+
+_EXTREME = 1e38  # any value this large is some program's marker for no data
 
 
 class Decoder(Protocol):
@@ -27,14 +28,14 @@ class Measurements:
     fill: float = np.nan
 
     def __call__(self, stored: np.ndarray, source: Source) -> np.ndarray:
-        nodata = np.nan if source.nodata is None else source.nodata
-        if stored.dtype == np.float32:
-            with np.errstate(over="ignore"):
-                nodata = float(np.float32(nodata))
-        else:
-            # Widening first means that one compiled kernel serves all the small types.
-            stored = stored.astype(np.float32 if stored.dtype.itemsize <= 2 else np.float64)
-        out = np.empty(stored.shape, np.float32)
-        for band, (scale, offset) in enumerate(zip(source.scales, source.offsets, strict=True)):
-            to_measurements(stored[band].ravel(), nodata, float(scale), float(offset), out[band].ravel())
-        return out
+        with np.errstate(over="ignore", invalid="ignore"):
+            if set(source.scales) == {1} and not any(source.offsets):
+                values = stored.astype(np.float32)
+            else:
+                scales, offsets = np.array([source.scales, source.offsets], float)[..., None, None]
+                values = (stored * scales + offsets).astype(np.float32)
+            if source.nodata is not None:  # a Python float is compared at the precision of a float raster
+                values[stored == source.nodata] = np.nan
+        if stored.dtype.kind == "f":
+            values[np.abs(stored) >= _EXTREME] = np.nan
+        return values

@@ -9,35 +9,6 @@ import numpy as np
 from geoprep.jit import inlined, kernel
 
 _SNAP = 1e-6
-_FLOAT32_EXTREME = 1e38  # any value this large is some program's marker for no data
-
-
-@kernel
-def to_measurements(stored: np.ndarray, nodata: float, scale: float, offset: float, out: np.ndarray) -> None:
-    for i in range(stored.size):
-        value = np.float64(stored[i])
-        valid = (value != nodata) & (abs(value) < _FLOAT32_EXTREME)
-        out[i] = value * scale + offset if valid else np.nan
-
-
-@kernel
-def shifted_bilinear(source: np.ndarray, corners: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
-    """Windows that differ from the source only by a shift: all their cells share four weights."""
-    _, bands, height, width = out.shape
-    for n in range(len(chosen)):
-        left, top = int(np.floor(corners[n, 0])), int(np.floor(corners[n, 1]))
-        across, down = corners[n, 0] - left, corners[n, 1] - top
-        # A neighbour with no weight is never read, so its gap cannot spread.
-        right, below = left + (across > 0), top + (down > 0)
-        for band in range(bands):
-            for i in range(height):
-                a, b = source[band, top + i, left:], source[band, top + i, right:]
-                c, d = source[band, below + i, left:], source[band, below + i, right:]
-                row = out[chosen[n], band, i]
-                for j in range(width):
-                    upper = a[j] + across * (np.float64(b[j]) - a[j])
-                    lower = c[j] + across * (np.float64(d[j]) - c[j])
-                    row[j] = upper + down * (lower - upper)
 
 
 @kernel

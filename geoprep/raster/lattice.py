@@ -1,6 +1,7 @@
 """Sources whose cells line up, read as one raster."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from geoprep.raster.source import Handles, Source
 
 _PAGE_SIDE = 256
 _LINED_UP = 1e-3  # cells
+_MOST_SOURCE_CELLS = 1 << 23  # read at once, unless a single window needs more
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,27 @@ class Lattice:
                 for page, promise in zip(batch, promises, strict=True):
                     paste(page, promise.result(), local, out, only=decoder.fill if order else None)
         return out
+
+    def reads(self, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, Window]]:
+        """Windows to read for boxes from `low` to `high` (column, row), with the boxes that each serves."""
+        extent = self.extent
+        near = ((high > (extent.left, extent.top)) & (low < (extent.right, extent.bottom))).all(axis=1)
+        return _reads(np.flatnonzero(near), low, high)
+
+
+def _reads(chosen: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, Window]]:
+    """Source windows that each serve many output windows, without reading far more than those need."""
+    if len(chosen) == 0:
+        return
+    (left, top), (right, bottom) = low[chosen].min(axis=0), high[chosen].max(axis=0)
+    window = Window(int(top), int(left), int(bottom - top), int(right - left))
+    needed = ((high[chosen] - low[chosen] + 128).prod(axis=1)).sum()
+    if len(chosen) == 1 or window.height * window.width <= min(_MOST_SOURCE_CELLS, needed):
+        yield chosen, window
+        return
+    ordered = chosen[np.argsort(low[chosen, int(window.height > window.width)], kind="stable")]
+    for half in np.array_split(ordered, 2):
+        yield from _reads(half, low, high)
 
 
 def lattices(sources: list[Source], reader: Reader) -> list[Lattice]:

@@ -3,26 +3,17 @@
 import contextlib
 import itertools
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
-from rasterio.warp import Resampling, reproject
 
 from geoprep.errors import GeoprepError
-from geoprep.raster import kernels
 from geoprep.raster.decoding import Decoder, Measurements
-from geoprep.raster.grid import Grid, Window, snapped
+from geoprep.raster.grid import SNAP, Grid, Window, snapped
 from geoprep.raster.lattice import Lattice, Reader, lattices, page_shape
-from geoprep.raster.mesh import Mesh, meshes
+from geoprep.raster.methods import Method
 from geoprep.raster.pages import PageCache, is_missing
+from geoprep.raster.shifting import shift
 from geoprep.raster.source import Handles, Source, gdal_settings
-
-# "strict" is bilinear that gives no value if any cell with a weight is missing.
-Method = Literal[
-    "strict", "bilinear", "nearest", "average", "mode", "cubic", "cubic_spline", "lanczos", "min", "max", "med"
-]
-GDAL_METHODS = ("cubic", "cubic_spline", "lanczos", "min", "max", "med")
-_MOST_SOURCE_CELLS = 1 << 23  # read at once, unless a single window needs more
 
 
 class Mosaic:
@@ -124,79 +115,14 @@ def window_around(inner: Grid, grid: Grid) -> Window:
 
 
 def _sample(lattice: Lattice, grid: Grid, corners: np.ndarray, method: Method, fill: float, out: np.ndarray) -> None:
-    height, width = out.shape[2:]
-    offset = grid.offset_in(lattice.grid) if method == "strict" else None
-    if offset is not None:
-        places = snapped(corners + offset)
-        if grid.geographic:
-            turn = 360 / grid.res[0]
-            places[:, 0] -= turn * np.rint((places[:, 0] + (width - lattice.grid.width) / 2) / turn)
-        low = np.floor(places)
-        high = np.ceil(places) + np.array([width, height])
-        near = _near(lattice, low, high)
-        out[~near] = fill
-        for chosen, window in _reads(np.flatnonzero(near), low, high):
-            kernels.shifted_bilinear(lattice.read(window), places[chosen] - (window.left, window.top), chosen, out)
+    offset = grid.offset_in(lattice.grid) if method in ("strict", "nearest") else None
+    if offset is None:
+        from geoprep.raster.warping import warp  # numba is slow to load
+
+        warp(lattice, grid, corners, method, fill, out)
         return
-    out[:] = fill
-    for mesh in meshes(grid, corners, (height, width), lattice.grid):
-        low, high = _source_boxes(mesh, (height, width), method)
-        rim = lattice.extent.grown(2)
-        low, high = np.maximum(low, (rim.left, rim.top)), np.minimum(high, (rim.right, rim.bottom))
-        for chosen, window in _reads(np.flatnonzero(_near(lattice, low, high)), low, high):
-            nodes = mesh.nodes[chosen] - np.array([window.left, window.top])[:, None, None]
-            arguments = (lattice.read(window), nodes, mesh.step, mesh.windows[chosen], out)
-            if method == "nearest":
-                kernels.nearest(*arguments)
-            elif method == "average":
-                kernels.average(*arguments)
-            elif method == "mode":
-                kernels.majority(*arguments, out.dtype.type(fill))
-            elif method in GDAL_METHODS:
-                for n in mesh.windows[chosen]:
-                    target = grid.cut(Window(corners[n, 1], corners[n, 0], height, width))
-                    _warp_with_gdal(arguments[0], lattice.grid.cut(window), out[n], target, method)
-            else:
-                kernels.bilinear(*arguments, method == "strict")
-
-
-def _warp_with_gdal(source: np.ndarray, grid: Grid, out: np.ndarray, target: Grid, method: str) -> None:
-    places: dict[str, object] = {"src_transform": grid.transform, "dst_transform": target.transform}
-    places |= {"src_crs": grid.crs or "EPSG:3857", "dst_crs": target.crs or "EPSG:3857"}  # any CRS serves for none
-    reproject(source, out, src_nodata=np.nan, dst_nodata=np.nan, resampling=Resampling[method], **places)
-
-
-def _source_boxes(mesh: Mesh, shape: tuple[int, int], method: Method) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and highest source (column, row) that each window needs."""
-    nodes = np.where(np.isfinite(mesh.nodes), mesh.nodes, np.nan)
-    margin: float | np.ndarray = 2.0
-    if method in ("average", "mode", *GDAL_METHODS):
-        spacing = sum(np.fmax.reduce(np.abs(np.diff(nodes, axis=axis)), axis=(2, 3)) for axis in (2, 3))
-        margin = 2 + np.nan_to_num(spacing) / (2 * mesh.step)
-        margin = margin * (6 if method in GDAL_METHODS else 1)
-    if mesh.step > 1:  # the last nodes may lie far past the window
-        for axis, side in zip((2, 3), shape, strict=True):
-            edge = np.moveaxis(nodes, axis, 0)
-            edge[-1] = edge[-2] + (edge[-1] - edge[-2]) * ((side - 1) % mesh.step / mesh.step)
-    low, high = np.fmin.reduce(nodes, axis=(2, 3)), np.fmax.reduce(nodes, axis=(2, 3))
-    return np.floor(low - margin), np.ceil(high + margin)
-
-
-def _near(lattice: Lattice, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    extent = lattice.extent
-    return np.asarray(((high > (extent.left, extent.top)) & (low < (extent.right, extent.bottom))).all(axis=1))
-
-
-def _reads(chosen: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, Window]]:
-    """Source windows that each serve many output windows, without reading far more than those need."""
-    if len(chosen) == 0:
-        return
-    (left, top), (right, bottom) = low[chosen].min(axis=0), high[chosen].max(axis=0)
-    window = Window(int(top), int(left), int(bottom - top), int(right - left))
-    needed = ((high[chosen] - low[chosen] + 128).prod(axis=1)).sum()
-    if len(chosen) == 1 or window.height * window.width <= min(_MOST_SOURCE_CELLS, needed):
-        yield chosen, window
-        return
-    ordered = chosen[np.argsort(low[chosen, int(window.height > window.width)], kind="stable")]
-    for half in np.array_split(ordered, 2):
-        yield from _reads(half, low, high)
+    places = snapped(corners + offset) if method == "strict" else np.floor(corners + offset + 0.5 + SNAP)
+    if grid.geographic:
+        turn = 360 / grid.res[0]
+        places[:, 0] -= turn * np.rint((places[:, 0] + (out.shape[3] - lattice.grid.width) / 2) / turn)
+    shift(lattice, places if method == "strict" else np.rint(places), fill, out)

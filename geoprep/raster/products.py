@@ -23,6 +23,7 @@ class Product:
     nodata: float = np.nan
     legend: Legend = field(default_factory=Legend)
     synthetic: bool = False
+    unit: str = ""  # of the first band
     tags: dict[str, str] = field(default_factory=dict)
     most_overviews: int = 8  # so that blocks of 256 cells halve without remainder
 

@@ -20,6 +20,7 @@ def raster_header(kind: str, stack: Stack, grid: Grid, y: np.ndarray, /, **optio
     return replace(
         header,
         bands=stack.band_names,
+        height_unit=stack.height_unit,
         sources=stack.source_names,
         synthetic=any(source.synthetic for source in stack.base.sources),
         options={name: recorded(value) for name, value in options.items() if as_list(value) and value is not False},

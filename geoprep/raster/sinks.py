@@ -107,7 +107,9 @@ def _data_array(product: Product, cells: np.ndarray) -> "DataArray":
     coordinates: dict[str, Any] = {"band": np.arange(1, len(cells) + 1)}
     if not t.b and not t.d:
         coordinates |= {"y": t.f + t.e * (np.arange(grid.height) + 0.5), "x": t.c + t.a * (np.arange(grid.width) + 0.5)}
-    attributes = {"long_name": tuple(product.bands)} | (product.legend.cf_attributes() if len(product.legend) else {})
+    attributes: dict[str, Any] = {"long_name": tuple(product.bands)}
+    attributes |= product.legend.cf_attributes() if len(product.legend) else {}
+    attributes |= {"units": product.unit} if product.unit else {}
     array = xr.DataArray(cells, coordinates, ("band", "y", "x"), attrs=attributes)
     if grid.crs:
         array.rio.write_crs(grid.crs, inplace=True)

@@ -20,7 +20,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, listing, redacted
-from geoprep.locations import as_path, is_url, reaching
+from geoprep.locations import as_path, is_url, is_web_url, reaching
 from geoprep.raster.crs import parse_crs, vertical_unit
 from geoprep.raster.grid import Grid, Window, describe_bounds
 
@@ -146,7 +146,7 @@ def _expand(name: str) -> list[str]:
     path = Path(name)
     if is_url(name):
         with reaching(name):
-            listed = not name.startswith("http") and not _is_raster_name(path)
+            listed = not is_web_url(name) and not _is_raster_name(path)
             found = sorted(map(str, as_path(name).rglob("*"))) if listed else []
         return [url for url in found if _is_raster_name(Path(url))] or [name]
     if path.is_dir():
@@ -239,6 +239,7 @@ def _from_array(array: Any) -> Source:
         scales=tuple(np.broadcast_to(array.attrs.get("scales", array.attrs.get("scale_factor", 1.0)), count)),
         offsets=tuple(np.broadcast_to(array.attrs.get("offsets", array.attrs.get("add_offset", 0.0)), count)),
         block_shape=(1024, 1024),
+        unit=str(next(iter(as_list(array.attrs.get("units"))), "")) or vertical_unit(rio.crs),
     )
 
 

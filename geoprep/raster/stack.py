@@ -12,9 +12,10 @@ from geoprep.errors import GeoprepError
 from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import crs_name
 from geoprep.raster.grid import Grid, Window, describe_bounds
-from geoprep.raster.mosaic import Method, Mosaic, open_mosaic, window_around
+from geoprep.raster.heights import check_signs, in_one_unit, length_unit, negated
+from geoprep.raster.methods import Method
+from geoprep.raster.mosaic import Mosaic, open_mosaic, window_around
 from geoprep.raster.pages import PageCache
-from geoprep.raster.signs import check_signs, negated
 from geoprep.raster.source import open_sources
 
 
@@ -38,6 +39,10 @@ class Stack:
     @property
     def base(self) -> Mosaic:
         return self.mosaics[0]
+
+    @property
+    def height_unit(self) -> str:
+        return length_unit(self.base.sources[0]) or "m"
 
     @property
     def source_names(self) -> list[str]:
@@ -69,9 +74,10 @@ def open_stack(
     crs: Any = None,
     negate: Sequence[PathLike] = (),
     cache: PageCache | None = None,
+    unit: str = "",
 ) -> Iterator[Stack]:
-    """`crs` replaces the CRS of `rasters`, and serves the layers that have none."""
-    sources = negated(open_sources(rasters, crs), list(negate))
+    """`crs` replaces the CRS of `rasters`, and serves the layers that have none. `unit` is for the heights."""
+    sources = in_one_unit(negated(open_sources(rasters, crs), list(negate)), unit)
     check_signs(sources)
     cache = cache or PageCache()
     with contextlib.ExitStack() as opened:
@@ -81,7 +87,7 @@ def open_stack(
             pieces = open_sources(layer)
             if pieces[0].grid.crs is None:
                 pieces = open_sources(layer, crs)
-            mosaic = opened.enter_context(open_mosaic(pieces, cache=cache))
+            mosaic = opened.enter_context(open_mosaic(in_one_unit(pieces), cache=cache))
             require_overlap(mosaic, mosaics[0].grid, mosaics[0].name)
             mosaics.append(mosaic)
             names += [name] if len(mosaic.band_names) == 1 else [f"{name}_{band}" for band in mosaic.band_names]

@@ -51,6 +51,7 @@ class Header:
     geographic: bool = False
     footprint: int = 0  # the width, in cells, of the largest patch or tile
     bands: list[str] = field(default_factory=list)
+    height_unit: str = "m"  # of the first band
     classes: Legend = field(default_factory=Legend)
     tags: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)

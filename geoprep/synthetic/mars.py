@@ -10,6 +10,7 @@ import pandas as pd
 
 from geoprep.arguments import PathLike
 from geoprep.errors import require_choice
+from geoprep.imagery.lenses import INGENUITY
 from geoprep.jit import kernel
 from geoprep.legend import IGNORED_PIXEL
 from geoprep.synthetic.noise import bumps, field, smoothstep
@@ -20,7 +21,6 @@ _TAGS = ("Soil", "Bedrock", "Sand", "Big rock")
 _SIDE, _CELL = 768, 0.02  # the ground is mirrored past its edges
 _FARTHEST = 60.0  # metres
 _VIEWS_A_SITE = 20
-_INGENUITY = (275.4 / 640, 327.7 / 640, 250.2 / 480)  # focal length and centre, in widths and heights
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,11 @@ def _sunlight(heights: np.ndarray, random: np.random.Generator) -> np.ndarray:
 def _photograph(site: _Site, random: np.random.Generator, size: int, drone: bool, fisheye: bool) -> list[np.ndarray]:
     """Drawn at twice the size and then halved, against jagged edges."""
     height, width = 2 * size, 2 * (size * 4 // 3 if fisheye else size)
-    focal, middle_x, middle_y = _INGENUITY if fisheye else (random.uniform(0.9, 1.3), 0.5, 0.5)
+    if fisheye:  # in widths and heights
+        frame = np.array(INGENUITY.size)
+        focal, (middle_x, middle_y) = INGENUITY.focal[0] / frame[0], np.add(INGENUITY.centre, 0.5) / frame
+    else:
+        focal, middle_x, middle_y = random.uniform(0.9, 1.3), 0.5, 0.5
     y, x = np.indices((height, width)) + 0.5
     offset = ((x - middle_x * width) + 1j * (y - middle_y * height)) / (focal * width)
     angle = np.abs(offset) if fisheye else np.arctan(np.abs(offset))

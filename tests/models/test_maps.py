@@ -21,6 +21,7 @@ from geoprep_models.networks.heads import Ensemble
 from geoprep_models.networks.trust import Trust
 from geoprep_models.training import ensembles
 from geoprep_models.training.trusting import calibrate
+from tests.scenes import in_feet
 
 TINY = {"steps": 10, "batch_size": 32, "network.width": 8}
 
@@ -125,6 +126,19 @@ def test_other_cell_sizes_are_resampled_and_other_signs_refused(simclr_run, dept
     )
     with pytest.raises(GeoprepError, match="bands"):
         geoprep_models.predict(simclr_run, part, layer={"extra": part}, out="d.tif")
+
+
+def test_a_raster_in_feet_gives_the_map_of_its_twin_in_metres(simclr_run, reef_folder, depth):
+    depth[:, 100:200, 100:200].rio.to_raster("metres.tif")
+    maps = [
+        geoprep_models.predict(simclr_run, r, report=False, out=f"map-{r}")
+        for r in ("metres.tif", in_feet("metres.tif"))
+    ]
+    for layer in ("probabilities", "ground"):
+        assert_allclose(*(read(made.layer(layer)) for made in maps), atol=5e-3)
+    store = geoprep.patches("feet.tif", reef_folder / "dives.csv", size=(8, 16), out="feet.zarr")
+    with pytest.raises(GeoprepError, match=r"heights in m, .* are in ft"):
+        geoprep_models.embed(simclr_run, store)
 
 
 def test_a_file_that_only_shares_a_companions_name_is_never_replaced(simclr_run, depth):

@@ -14,7 +14,7 @@ def terrain(
     out: options.Out,
     layer: Annotated[list[str] | None, Option(metavar="NAME", help=_LAYERS)] = None,
     scale: Annotated[list[int] | None, Option(metavar="N", help="Window widths in cells.  [default: 3]")] = None,
-    z_unit: Annotated[str | None, Option(metavar="m|ft|us-ft|cm", help="The unit of the heights.")] = None,
+    z_unit: Annotated[str | None, Option(metavar="UNIT", help="Of the heights: m, ft, us-ft, cm, ...")] = None,
     negate: options.Negate = None,
     raster_crs: options.RasterCrs = None,
     workers: options.Workers = None,

@@ -61,6 +61,11 @@ def require_compatible(spec: ModelSpec, store: Store) -> None:
             )
     if not spec.reads_terrain:
         return
+    if spec.height_unit != store.header.height_unit:
+        raise GeoprepError(
+            f"The model learnt from heights in {spec.height_unit}, and those of {store.path} are in "
+            f"{store.header.height_unit}. Cut the store from a raster in the same unit."
+        )
     mine, theirs = spec.cell_metres, store.header.cell_metres
     if mine and theirs and not np.allclose(mine, theirs, rtol=0.1):
         raise GeoprepError(

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from geoprep.legend import Legend
-from geoprep.maps.layers import APPLICABILITY, ground_product, pooled_ground
+from geoprep.maps.layers import APPLICABILITY, HEIGHT_BANDS, ground_product, pooled_ground
 from geoprep.raster.grid import Grid, Window
+from geoprep.raster.heights import METRES
 from geoprep.raster.products import Product
 from geoprep.raster.stack import AlignedStack
 from geoprep_models.inference.blending import Blender
@@ -66,15 +67,15 @@ class Layers:
         heights = self.heights.read(Window(*(side * stride for side in window)))[0]
         known = ~np.isnan(heights[stride // 2 :: stride, stride // 2 :: stride])
         values = self._values(window, known) if known.any() else {}
-        blocks = []
+        blocks, metres = [], METRES[self.answers.model.spec.height_unit]
         for name, product in products.items():
-            bands = len(product.bands) if name != "ground" else len(product.bands) - 3
+            bands = len(product.bands) - len(HEIGHT_BANDS) * (name == "ground")
             cells = np.full((bands, window.height, window.width), product.nodata, product.dtype)
             if values and known.all():
                 cells.reshape(bands, -1)[:] = values[name].cpu().numpy().T
             elif values:
                 cells[:, known] = values[name].cpu().numpy().T
-            blocks.append(pooled_ground(cells, heights, self.grid) if name == "ground" else cells)
+            blocks.append(pooled_ground(cells, heights * metres, self.grid) if name == "ground" else cells)
         return blocks
 
     def _values(self, window: Window, known: np.ndarray) -> dict[str, Tensor]:

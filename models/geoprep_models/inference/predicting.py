@@ -82,7 +82,9 @@ def predict(
     if not dry_run:
         check_output(out, "file", overwrite, inputs)
     with contextlib.ExitStack() as held:
-        stack = held.enter_context(open_stack(rasters, layer, raster_crs, as_list(negate)))
+        stack = held.enter_context(
+            open_stack(rasters, layer, raster_crs, as_list(negate), unit=opened.spec.height_unit)
+        )
         pool = held.enter_context(Workers(workers, scheduler))
         layers = _layers(opened, stack, like, stride, types, seed, pool)
         if dry_run:

@@ -29,6 +29,7 @@ class ModelSpec(BaseModel):
     tags: list[str] = []
     bands: list[str]
     cell_metres: tuple[float, float] | None
+    height_unit: str = "m"
     dinov2: dict[str, Any] | None = None  # its configuration, so that a saved run needs no download
 
     @property

@@ -1,6 +1,7 @@
 """Encoders and heads for segmenting camera images."""
 
 import hashlib
+from abc import abstractmethod
 from typing import Any
 
 import torch
@@ -29,16 +30,18 @@ class SceneEncoder(Encoder):
     """Takes grey or colour images of any size."""
 
     widths: list[int]
+    luma: Tensor
 
     def __init__(self, network: Network, size: int) -> None:
         super().__init__()
         self.arrays, self.size, self.grey = ["image"], size, network.grey
+        self.register_buffer("luma", by_band(_LUMA), persistent=False)
 
     def fitted(self, images: Tensor) -> Tensor:
         """Still from 0 to 255, but with the network's size and bands."""
         images = images.float()
         if self.grey and images.shape[1] == 3:
-            images = (images * by_band(_LUMA).to(images.device)).sum(dim=1, keepdim=True)
+            images = (images * self.luma).sum(dim=1, keepdim=True)
         return resized(images, self.size).expand(-1, 1 if self.grey else 3, -1, -1)
 
     def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:
@@ -47,8 +50,9 @@ class SceneEncoder(Encoder):
     def normalised(self, batch: Batch) -> Tensor:
         return standardised(self.fitted(batch["image"]))
 
+    @abstractmethod
     def maps(self, normalised: Tensor) -> list[Tensor]:
-        raise NotImplementedError
+        """Features as (image, channel, row, column), the finest first."""
 
     def forward(self, batch: Batch) -> Tensor:
         return self.maps(self.normalised(batch))[-1].mean(dim=(2, 3))

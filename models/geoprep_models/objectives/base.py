@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -62,7 +63,7 @@ def training_samples(store: Store) -> np.ndarray:
     return samples_in(store, "train" if "split" in store else None)
 
 
-class Objective(nn.Module):
+class Objective(nn.Module, ABC):
     """Holds the model and any heads that only training needs. One module of this package defines each subclass."""
 
     Settings: ClassVar[type[Section]] = Section
@@ -70,6 +71,8 @@ class Objective(nn.Module):
     segments: ClassVar[bool] = False  # the model predicts every pixel
     takes_several_stores: ClassVar[bool] = False
     takes_target: ClassVar[bool] = False
+    # `forward` runs the same operations each time and never waits for the device, so a GPU can replay a recording.
+    replayable = False
     labels: Tensor
 
     def __init__(self, model: Model, context: Context) -> None:
@@ -108,13 +111,13 @@ class Objective(nn.Module):
         repeated = {name: torch.cat([batch[name]] * views) for name in encoder.arrays}
         return encoder.learned(encoder.view(repeated, self.augment))
 
+    @abstractmethod
     def feeds(self) -> list[Feed]:
         """`forward` gets one batch from each. An epoch is one pass over the first."""
-        raise NotImplementedError
 
+    @abstractmethod
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
         """The "loss", and any other figures to log."""
-        raise NotImplementedError
 
     def after_step(self, progress: float) -> None:
         """Called after each update, with the share of the schedule that is done."""

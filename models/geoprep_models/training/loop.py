@@ -22,6 +22,7 @@ from geoprep_models.devices import choose_device, precision_for
 from geoprep_models.objectives.base import Objective
 from geoprep_models.tensorfiles import load_tensors, prefixed, save_tensors, under
 from geoprep_models.training.ranks import trainer_settings
+from geoprep_models.training.replay import Replay
 from geoprep_models.training.schedule import Schedule
 
 _LOGGED_POINTS = 50
@@ -44,6 +45,7 @@ class Learner(lightning.LightningModule):
         self.objective, self._checkpoint, self._seconds, self._validate = objective, checkpoint, seconds, validate
         self.history: History = []
         self._recent: list[dict[str, Tensor]] = []
+        self._replay: Replay | None = None
         self._saved_at = time.monotonic()
         self.advance: Callable[[float], None] = lambda amount: None
 
@@ -114,18 +116,29 @@ class Learner(lightning.LightningModule):
             self.trainer.should_stop = True
             return -1
         seed = seed_for(self.objective.context.seed, self.schedule.step, self.trainer.global_rank)
-        if self.device.type == "cpu":
-            torch.default_generator.manual_seed(seed)
-        else:
-            torch.manual_seed(seed)
+        # torch.manual_seed records a stack trace for each kind of device that is not in use, which is slow.
+        torch.default_generator.manual_seed(seed)
+        if self.device.type != "cpu":
+            torch.get_device_module(self.device).manual_seed(seed)
         for group in self._optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate * group["rate"]
         return None
 
     def training_step(self, batches: tuple[Batch, ...]) -> Tensor:
-        figures = self.objective(*batches)
+        alone_in_bf16 = self.trainer.world_size == 1 and self.trainer.precision == "bf16-mixed"
+        if self._replay is None and self.objective.replayable and alone_in_bf16:
+            self._replay = Replay(self.objective, batches)
+        figures = (self._replay or self.objective)(*batches)
         self._recent.append({name: value.detach() for name, value in figures.items()})
         return figures["loss"]
+
+    def optimizer_zero_grad(self, *arguments: Any) -> None:
+        if self._replay is None:
+            super().optimizer_zero_grad(*arguments)
+
+    def backward(self, loss: Tensor, *arguments: Any, **options: Any) -> None:
+        if self._replay is None:
+            super().backward(loss, *arguments, **options)
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         before = self.schedule.progress

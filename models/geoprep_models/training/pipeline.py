@@ -176,6 +176,7 @@ def _model_spec(fits: list[Context], start: Run | None) -> ModelSpec:
         tags=tagged.header.tags if (tagged := objective_class(recipe).tag_store(fits[-1])) else [],
         bands=store.header.bands,
         cell_metres=store.header.cell_metres,
+        height_unit=store.header.height_unit,
     )
 
 

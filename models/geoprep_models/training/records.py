@@ -1,14 +1,15 @@
 """What a finished run keeps: its facts, models, split, scores and report."""
 
-import importlib.metadata
 import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import lightning
 import numpy as np
 import torch
 
+import geoprep
 from geoprep.arguments import PathLike, display_name
 from geoprep.jsonfiles import write_json
 from geoprep.locations import is_url
@@ -50,7 +51,7 @@ def run_facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, ini
         "taught": [name for name, counts in zip(names, np.transpose(met), strict=True) if counts.all()],
         "init": None if init is None else display_name(init),
         "seed": fits[-1].seed,
-        "versions": {name: importlib.metadata.version(name) for name in ("geoprep", "torch", "lightning", "numpy")},
+        "versions": {package.__name__: str(package.__version__) for package in (geoprep, torch, lightning, np)},
     }
 
 

@@ -1,4 +1,4 @@
-"""Depth is positive down in some files and negative in others; one mosaic must not mix the two."""
+"""The first band of a mosaic, as one quantity: its pieces agree in sign and in unit."""
 
 import contextlib
 import os
@@ -8,10 +8,35 @@ import numpy as np
 
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
+from geoprep.progress import log
 from geoprep.raster.decoding import Measurements
 from geoprep.raster.lattice import Reader, page_shape
 from geoprep.raster.pages import PageCache
 from geoprep.raster.source import Handles, Source
+
+METRES = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937, "cm": 0.01, "mm": 0.001, "fathom": 1.8288}
+_SPELLINGS = {"metre": "m", "meter": "m", "foot": "ft", "feet": "ft", "us survey foot": "us-ft", "ftu": "us-ft"}
+_SPELLINGS |= {"us survey feet": "us-ft", "foot us": "us-ft", "centimetre": "cm", "centimeter": "cm"}
+
+
+def length_unit(source: Source) -> str:
+    """The unit of length that a source names for its heights, as a key of METRES; or nothing."""
+    spelling = source.unit.strip().lower().replace("_", " ").removesuffix("s")
+    return spelling if spelling in METRES else _SPELLINGS.get(spelling, "")
+
+
+def in_one_unit(sources: list[Source], unit: str = "") -> list[Source]:
+    """Convert the sources that name a unit of length: to `unit`, or else to the first source's, by default metres."""
+    unit = unit or length_unit(sources[0]) or "m"
+    others = [source for source in sources if length_unit(source) not in ("", unit)]
+    if others:
+        log.info("The heights of %s are converted from %s to %s.", others[0].name, length_unit(others[0]), unit)
+    return [replace(_times(s, METRES[length_unit(s)] / METRES[unit]), unit=unit) if s in others else s for s in sources]
+
+
+def _times(source: Source, factor: float) -> Source:
+    (scale, *scales), (offset, *offsets) = source.scales, source.offsets
+    return replace(source, scales=(factor * scale, *scales), offsets=(factor * offset, *offsets))
 
 
 def negated(sources: list[Source], paths: list[PathLike]) -> list[Source]:
@@ -19,12 +44,7 @@ def negated(sources: list[Source], paths: list[PathLike]) -> list[Source]:
     named = {os.path.realpath(path): path for path in paths}
     for real in named.keys() - {os.path.realpath(source.name) for source in sources}:
         raise GeoprepError(f"--negate names {named[real]}, which is not one of the rasters.")
-    return [
-        replace(s, scales=(-s.scales[0], *s.scales[1:]), offsets=(-s.offsets[0], *s.offsets[1:]))
-        if os.path.realpath(s.name) in named
-        else s
-        for s in sources
-    ]
+    return [_times(source, -1) if os.path.realpath(source.name) in named else source for source in sources]
 
 
 def check_signs(sources: list[Source]) -> None:
