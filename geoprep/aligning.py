@@ -72,6 +72,8 @@ def align(
         outline = Polygons(polygons, grid)
     decoder, legend = _decoder(sources, grid, classes, resampling)
     with open_mosaic(sources, decoder) as mosaic, Workers(workers, scheduler) as pool:
+        if isinstance(decoder, Measurements):
+            check_signs(sources, mosaic.reader)
         method = {"majority": "mode"}.get(resampling or "", resampling) or default_method(mosaic, grid)
         aligned = Aligned(mosaic, grid, cast(Method, method))
 
@@ -103,5 +105,4 @@ def _decoder(
             log.info("%s is read as classes. If it holds measurements, pass --resampling bilinear.", first.name)
         codes = Codes(sources, grid)
         return codes, own_legend(first, sorted((first.colors.keys() | first.names.keys()) - {codes.fill}))
-    check_signs(sources)
     return Measurements(), Legend()

@@ -28,14 +28,16 @@ class Measurements:
     fill: float = np.nan
 
     def __call__(self, stored: np.ndarray, source: Source) -> np.ndarray:
+        nodata = np.nan if source.nodata is None else source.nodata
         with np.errstate(over="ignore", invalid="ignore"):
+            # A Python float is compared at the precision of a float raster.
+            low, high = stored.min(), stored.max()
+            complete = low > -_EXTREME and high < _EXTREME and not low <= nodata <= high
             if set(source.scales) == {1} and not any(source.offsets):
-                values = stored.astype(np.float32)
+                values = stored.astype(np.float32, copy=not complete)
             else:
                 scales, offsets = np.array([source.scales, source.offsets], float)[..., None, None]
                 values = (stored * scales + offsets).astype(np.float32)
-            if source.nodata is not None:  # a Python float is compared at the precision of a float raster
-                values[stored == source.nodata] = np.nan
-        if stored.dtype.kind == "f":
-            values[np.abs(stored) >= _EXTREME] = np.nan
+            if not complete:
+                values[(stored == nodata) | (stored >= _EXTREME) | (stored <= -_EXTREME)] = np.nan
         return values

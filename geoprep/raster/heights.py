@@ -1,6 +1,6 @@
 """The first band of a mosaic, as one quantity: its pieces agree in sign and in unit."""
 
-import contextlib
+import functools
 import os
 from dataclasses import replace
 
@@ -9,10 +9,9 @@ import numpy as np
 from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
 from geoprep.progress import log
-from geoprep.raster.decoding import Measurements
 from geoprep.raster.lattice import Reader, page_shape
-from geoprep.raster.pages import PageCache
-from geoprep.raster.source import Handles, Source
+from geoprep.raster.source import Source
+from geoprep.tasks import Workers
 
 METRES = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937, "cm": 0.01, "mm": 0.001, "fathom": 1.8288}
 _SPELLINGS = {"metre": "m", "meter": "m", "foot": "ft", "feet": "ft", "us survey foot": "us-ft", "ftu": "us-ft"}
@@ -47,16 +46,15 @@ def negated(sources: list[Source], paths: list[PathLike]) -> list[Source]:
     return [_times(source, -1) if os.path.realpath(source.name) in named else source for source in sources]
 
 
-def check_signs(sources: list[Source]) -> None:
+def check_signs(sources: list[Source], reader: Reader) -> None:
     """Refuse a mosaic whose pieces keep well to opposite sides of zero. Land beside sea passes: it nears zero."""
     if len(sources) < 2:
         return
-    with contextlib.closing(Handles()) as handles:
-        reader = Reader(Measurements(), PageCache(), handles)
-        glances = [_range(source, reader, whole=False) for source in sources]
-        if not (any(low > 0 for low, _ in glances) and any(high < 0 for _, high in glances)):
-            return
-        ranges = {source: _range(source, reader, whole=True) for source in sources}
+    with Workers() as pool:
+        glances = list(pool.map(functools.partial(_range, reader=reader, whole=False), sources))
+    if not (any(low > 0 for low, _ in glances) and any(high < 0 for _, high in glances)):
+        return
+    ranges = {source: _range(source, reader, whole=True) for source in sources}
     above = [source for source, (low, high) in ranges.items() if low > 0.01 * high > 0]
     below = [source for source, (low, high) in ranges.items() if high < 0.01 * low < 0]
     if above and below and len(above) + len(below) == sum(not np.isnan(low) for low, _ in ranges.values()):
@@ -71,7 +69,7 @@ def _range(source: Source, reader: Reader, whole: bool) -> tuple[float, float]:
     """The least and greatest value in the whole source, or in its first page with data."""
     low = high = np.nan
     for page in source.grid.whole.blocks(*page_shape(source)):
-        values = reader.page(source, page)[0]
+        values = next(reader.pieces(source, page))[1][0]
         low, high = np.fmin(low, np.fmin.reduce(values, axis=None)), np.fmax(high, np.fmax.reduce(values, axis=None))
         if not whole and not np.isnan(low):
             break

@@ -32,6 +32,18 @@ class Reader:
             stored = np.where(mask, stored, np.nan)
         return self.decoder(stored, source)
 
+    def pieces(self, source: Source, window: Window) -> Iterator[tuple[Window, np.ndarray]]:
+        """Decoded pages that cover a window. A small one in a tiled file is read alone, and not remembered."""
+        shape, inside = page_shape(source), window.overlap(source.grid.whole)
+        if inside and shape[1] <= 2 * _PAGE_SIDE and max(window.height, window.width) <= _PAGE_SIDE // 2:
+            yield inside, self.page(source, inside)
+            return
+        pages, load = pages_under(window, source.grid.whole, shape), functools.partial(self.page, source)
+        # Ask for a few pages before waiting for any: another thread may be decoding some of them.
+        for batch in (pages[start : start + 16] for start in range(0, len(pages), 16)):
+            promises = [self.cache.fetch(source, load, page) for page in batch]
+            yield from zip(batch, (promise.result() for promise in promises), strict=True)
+
 
 def page_shape(source: Source) -> tuple[int, int]:
     """Whole blocks of the file, grouped to a size that is worth a read."""
@@ -70,14 +82,8 @@ class Lattice:
         for order, index in enumerate(np.flatnonzero(touched).tolist()):
             source = self._sources[index]
             local = window._replace(top=window.top - int(top[index]), left=window.left - int(left[index]))
-            load = functools.partial(self._reader.page, source)
-            pages = pages_under(local, source.grid.whole, page_shape(source))
-            # Ask for a few pages before waiting for any: another thread may be decoding some of them.
-            for start in range(0, len(pages), 16):
-                batch = pages[start : start + 16]
-                promises = [self._reader.cache.fetch(source, load, page) for page in batch]
-                for page, promise in zip(batch, promises, strict=True):
-                    paste(page, promise.result(), local, out, only=decoder.fill if order else None)
+            for page, values in self._reader.pieces(source, local):
+                paste(page, values, local, out, only=decoder.fill if order else None)
         return out
 
     def reads(self, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, Window]]:
@@ -93,7 +99,7 @@ def _reads(chosen: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tu
         return
     (left, top), (right, bottom) = low[chosen].min(axis=0), high[chosen].max(axis=0)
     window = Window(int(top), int(left), int(bottom - top), int(right - left))
-    needed = ((high[chosen] - low[chosen] + 128).prod(axis=1)).sum()
+    needed = ((high[chosen] - low[chosen] + 64).prod(axis=1)).sum()
     if len(chosen) == 1 or window.height * window.width <= min(_MOST_SOURCE_CELLS, needed):
         yield chosen, window
         return

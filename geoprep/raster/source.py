@@ -130,7 +130,8 @@ def open_sources(rasters: Any, crs: Any = None) -> list[Source]:
     sources = []
     for raster in as_list(rasters):
         if isinstance(raster, str | os.PathLike):
-            sources += [_from_file(path) for path in _expand(os.fspath(raster))]
+            with gdal_settings():
+                sources += [_from_file(path) for path in _expand(os.fspath(raster))]
         else:
             sources.append(_from_array(raster))
     if not sources:
@@ -185,8 +186,8 @@ def _from_file(path: str) -> Source:
         if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
             raise GeoprepError(f"{path} has ground control points but no grid. Rectify it first (gdalwarp).")
         count = dataset.count - (dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha)
-        crs = parse_crs(dataset.crs or None)
-        if crs is None and "degrees_east" in dataset.tags().values():
+        crs, tags = parse_crs(dataset.crs or None), dataset.tags()
+        if crs is None and "degrees_east" in tags.values():
             crs = parse_crs("EPSG:4326")  # what CF longitudes and latitudes without a datum mean
         palette = dataset.colormap(1) if dataset.colorinterp[0] == ColorInterp.palette else {}
         return Source(
@@ -200,9 +201,9 @@ def _from_file(path: str) -> Source:
             offsets=dataset.offsets[:count],
             block_shape=dataset.block_shapes[0],
             has_mask=MaskFlags.per_dataset in dataset.mask_flag_enums[0] or count < dataset.count,
-            synthetic=SYNTHETIC_TAG in dataset.tags(),
+            synthetic=SYNTHETIC_TAG in tags,
             unit=dataset.units[0] or vertical_unit(dataset.crs),
-            names=_class_names(path, dataset.tags()),
+            names=_class_names(path, tags),
             colors={code: "#{:02x}{:02x}{:02x}".format(*color[:3]) for code, color in palette.items()},
         )
 

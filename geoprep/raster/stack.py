@@ -78,10 +78,10 @@ def open_stack(
 ) -> Iterator[Stack]:
     """`crs` replaces the CRS of `rasters`, and serves the layers that have none. `unit` is for the heights."""
     sources = in_one_unit(negated(open_sources(rasters, crs), list(negate)), unit)
-    check_signs(sources)
     cache = cache or PageCache()
     with contextlib.ExitStack() as opened:
         mosaics = [opened.enter_context(open_mosaic(sources, cache=cache))]
+        check_signs(sources, mosaics[0].reader)
         names = list(mosaics[0].band_names)
         for name, layer in (layers or {}).items():
             pieces = open_sources(layer)

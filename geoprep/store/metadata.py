@@ -29,7 +29,7 @@ def write_array(
         "dimension_names": dimensions,
         "attributes": attributes or {},
     }
-    write_json(path / "zarr.json", metadata)
+    write_json(path / "zarr.json", metadata, indent=None)
 
 
 def write_group(path: Path, attributes: Mapping[str, Any]) -> None:
@@ -41,7 +41,7 @@ def write_group(path: Path, attributes: Mapping[str, Any]) -> None:
         members |= {f"{file.parent.name}/{name}": content for name, content in inner.items()}
         member |= {"consolidated_metadata": _gathered({})} if inner else {}
     group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    write_json(path / "zarr.json", group | {"consolidated_metadata": _gathered(members)})
+    write_json(path / "zarr.json", group | {"consolidated_metadata": _gathered(members)}, indent=None)
 
 
 def _gathered(members: dict[str, Any]) -> dict[str, Any]:
