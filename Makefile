@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS_demo := models
-EXTRAS_test := models,cloud,cluster,dev
+EXTRAS_test := models,cloud,cluster,docs,dev
+EXTRAS_manual := models,docs
 EXTRAS_benchmark := models,bench
 
-.PHONY: demo test benchmark
+TUTORIALS := $(patsubst %.py,build/%.ipynb,$(wildcard notebooks/*.py))
+
+.PHONY: demo test manual benchmark
 
 demo: .venv/.demo
 	$(BIN)/geoprep demo -o demo --overwrite
@@ -16,6 +19,13 @@ test: .venv/.test
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
+manual: .venv/.manual $(TUTORIALS)
+	$(BIN)/mkdocs build
+
+build/notebooks/%.ipynb: notebooks/%.py | .venv/.manual
+	mkdir -p $(@D)
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupytext --quiet --set-kernel python3 --execute --run-path $(@D) --output $@ $<
+
 benchmark: .venv/.benchmark
 	$(BIN)/python -m benchmarks $(JOBS)
 
@@ -26,5 +36,5 @@ $(BIN)/python:
 .PRECIOUS: .venv/.%
 .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[$(EXTRAS_$*)]"
-	$(if $(filter-out demo,$*),$(BIN)/python -m pip install --quiet --no-deps defisheye)
+	$(if $(filter test benchmark,$*),$(BIN)/python -m pip install --quiet --no-deps defisheye)
 	touch $@

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -18,6 +19,12 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real survey data; set GEOPREP_TEST_DATA to its folder")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def own_log_handlers(monkeypatch):
+    """`main` points the log at the stderr of the test that called it."""
+    monkeypatch.setattr(logging.getLogger("geoprep"), "handlers", [])
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +50,26 @@ def reef_store(reef_folder):
     store = geoprep.patches(*files, label="habitat", random=200, size=(8, 16), out=reef_folder / "reef.zarr")
     geoprep.split(store)
     return store
+
+
+@pytest.fixture(scope="session")
+def tiny_dinov2(tmp_path_factory):
+    """A folder with a DINOv2 of random weights, so that nothing is downloaded."""
+    from transformers import Dinov2Config, Dinov2Model
+
+    folder = tmp_path_factory.mktemp("dinov2")
+    Dinov2Model(Dinov2Config(hidden_size=16, num_hidden_layers=4, num_attention_heads=2)).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def no_reports(monkeypatch):
+    """Drawing takes longer than training a tiny model."""
+    monkeypatch.setattr("geoprep_models.training.records.report", lambda *subjects, **options: None)
+
+
+@pytest.fixture
+def small(monkeypatch, tiny_dinov2):
+    from tests.small import shrink
+
+    shrink(monkeypatch, tiny_dinov2)

@@ -63,8 +63,9 @@ def _repeated(arguments: list[str]) -> list[str]:
 
 
 def program() -> None:
-    """`main` in a process of its own. Searching the libraries' objects for garbage would cost a third of a second."""
-    gc.set_threshold(200_000)
+    """`main` in a process of its own."""
+    gc.set_threshold(200_000)  # searching the libraries' objects for garbage, also at exit, takes a third of a second
+    bytes(31 << 20)  # once glibc has freed a block this large, it reuses smaller ones instead of mapping each anew
     try:
         main()
     finally:

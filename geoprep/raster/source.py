@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import threading
 import warnings
 import zipfile
@@ -131,7 +132,7 @@ def open_sources(rasters: Any, crs: Any = None) -> list[Source]:
     for raster in as_list(rasters):
         if isinstance(raster, str | os.PathLike):
             with gdal_settings():
-                sources += [_from_file(path) for path in _expand(os.fspath(raster))]
+                sources += [_from_file(path) for path in _without_quality_layers(_expand(os.fspath(raster)))]
         else:
             sources.append(_from_array(raster))
     if not sources:
@@ -161,6 +162,13 @@ def _expand(name: str) -> list[str]:
     else:
         found = []
     return found or [name]
+
+
+def _without_quality_layers(paths: list[str]) -> list[str]:
+    """Each AW3D30 tile comes with a mask and a count of scenes, which would fill the gaps in its heights."""
+    every = set(paths)
+    twins = (re.sub(r"_(MSK|STK)(?=\.tif$)", "_DSM", path) for path in paths)
+    return [path for path, twin in zip(paths, twins, strict=True) if twin == path or twin not in every]
 
 
 def _is_raster_name(path: Path) -> bool:

@@ -5,7 +5,7 @@ import hashlib
 import tempfile
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,12 +13,16 @@ from geoprep.arguments import PathLike
 from geoprep.errors import GeoprepError
 from geoprep.locations import as_path, fetched, is_url, text_of
 from geoprep.runfiles import read_metrics, read_run, run_summary
+from geoprep.scoretext import score_table
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN
 from geoprep_models.networks.models import Model, ModelSpec, build_model
 from geoprep_models.recipes.schema import Recipe
 from geoprep_models.tensorfiles import load_tensors, under
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SAW_EVERYTHING, SAW_TRAINING = "all samples, without labels", "training samples"
 
@@ -32,6 +36,8 @@ def samples_digest(store: Store) -> str:
 
 
 class Run:
+    """A finished run, as `train` returns it. It can be given wherever its path can."""
+
     def __init__(self, path: PathLike) -> None:
         self.facts: dict[str, Any] = read_run(path)
         self.path, self._location = Path(path), text_of(path)
@@ -51,6 +57,15 @@ class Run:
     def metrics(self) -> dict[str, Any] | None:
         """The evaluation made when training ended; None if the store had no labels."""
         return read_metrics(self.path)
+
+    def scores(self) -> "pd.DataFrame":
+        """The test scores of the model and its controls, as `evaluate` prints them."""
+        import pandas as pd
+
+        if self.metrics is None:
+            raise GeoprepError(f"{self.path} was trained without labels, so it has no scores.")
+        header, rows = score_table(self.metrics)
+        return pd.DataFrame(rows, columns=header).set_index(header[0]).rename_axis(None)
 
     def summary(self) -> dict[str, Any]:
         return run_summary(self)

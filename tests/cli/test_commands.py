@@ -30,6 +30,8 @@ def python(script):
 
 def test_from_raw_files_to_a_report_in_which_users_text_stays_text(run, reef_folder):
     table = pd.read_csv(reef_folder / "dives.csv").replace({"Sand": '<b>&"', "Boulders": r"$\bad$"})
+    table = table.replace({"Kelp reef": "../x"}).assign(image="=" + table["image"])
+    table.loc[::9, "habitat"] = ""
     table.to_csv("dives.csv", index=False)
     raster = reef_folder / "bathymetry.tif"
     store = run(
@@ -39,9 +41,11 @@ def test_from_raw_files_to_a_report_in_which_users_text_stays_text(run, reef_fol
     assert "Labels left to train on" in run("split", "s.zarr", "--folds", 3)
     Path("mine.yaml").write_text(run("zoo", "supervised"))
     assert "Test: Accuracy" in run("train", "mine.yaml", "s.zarr", "--set", "epochs=1", "network.width=8", "-o", "run")
-    assert run("evaluate", "run", "--json")["test"]["samples"] == store["samples"]
+    assert run("evaluate", "run", "--json")["test"]["samples"] == store["labelled"]
     assert "Terrain forest" in run("evaluate", "run", "s.zarr")
     run("embed", "run", "s.zarr", "-o", "e.npz")
+    run("suggest", "run", "--count", 5, "-o", "first.csv")
+    assert pd.read_csv("first.csv")["id"].str.startswith("'=").all()
     run("export", "s.zarr", "-o", "s.gpkg")
     run("report", "s.zarr", "run", "-o", "r.html")
     page = Path("r.html").read_text(encoding="utf-8")

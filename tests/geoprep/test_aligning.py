@@ -150,3 +150,32 @@ def test_aachen_aligns_as_its_south_up_twin_does_and_as_gdal_does(real_data):
     assert np.mean(ours.values == gdal(cover, ours, "nearest")) > 0.9999
     heights = geoprep.align(dem, crs=3035, res=25)
     assert np.nanmax(np.abs(heights.values - gdal(dem, heights, "bilinear"))) < 0.1
+
+
+def test_the_quality_layers_of_alos_tiles_never_fill_their_gaps():
+    Path("alos").mkdir()
+    heights = np.array([[100, -9999], [120, 130]], "int16")
+    write("alos/ALPSMLC30_N059E018_DSM.tif", heights, nodata=-9999)
+    for layer in ("MSK", "STK"):
+        write(f"alos/ALPSMLC30_N059E018_{layer}.tif", np.ones((2, 2), "uint8"))
+    np.testing.assert_array_equal(geoprep.align("alos", resampling="bilinear"), [[100, np.nan], [120, 130]])
+
+
+def test_classes_are_never_read_from_averaged_overviews():
+    values = np.tile(np.array([10, 10, 10, 90], "uint8"), (64, 16))
+    with rasterio.open(write("r.tif", values), "r+") as file:
+        file.build_overviews([2, 4], Resampling.average)
+    assert np.unique(geoprep.align("r.tif", res=8, resampling="mode")).tolist() == [10]
+
+
+def test_an_average_leaves_out_the_gaps():
+    values = np.array([[1, -9999, -9999, -9999], [2, 6, -9999, -9999]], "float32")
+    assert_array_equal(geoprep.align(write("r.tif", values, nodata=-9999), res=4), [[3, np.nan]])
+
+
+def test_slopes_on_mars_use_its_own_radius():
+    degree = np.radians(3_396_190)
+    transform = Affine(1e-4, 0, 137, 0, -1e-4, 0)
+    heights = np.tile(0.5 * degree * 1e-4 * np.arange(20, dtype="float32")[:, None], 20)
+    slope = geoprep.terrain(write("r.tif", heights, transform, "IAU_2015:49900"), layer="slope")
+    assert_allclose(slope, np.degrees(np.arctan(0.5)), atol=1e-3)

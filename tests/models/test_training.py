@@ -139,3 +139,13 @@ def test_training_needs_no_gdal(reef_store):
     )
     subprocess.run([sys.executable, "-c", script, reef_store.path], check=True)
     assert Path("run/report.html").exists()
+
+
+def test_a_tested_class_that_training_never_met_is_named(reef_store, no_reports):
+    store = geoprep.open_store(shutil.copytree(reef_store.path, "s.zarr"))
+    labels, tested = store["label"], store["split"] == 2
+    lost = labels[tested].max()
+    zarr.open_array(store.path / "label")[:] = np.where((labels == lost) & ~tested, -1, labels)
+    metrics = geoprep_models.train("simclr", store, out="run", set={"steps": 2}).metrics
+    name = store.header.classes.names[lost]
+    assert name in " ".join(metrics["notes"]) and metrics["test"]["per_class"][name]["f1"] == 0

@@ -48,14 +48,21 @@ def test_two_ranks_equal_one_on_the_joined_batch_and_share_out_the_samples(input
     assert (
         first["seen"].shape == second["seen"].shape == (6, 8) and len({*first["seen"].flat, *second["seen"].flat}) == 96
     )
+    assert len({*first["draws"], *second["draws"]}) == 12  # no two steps or ranks augment alike
     assert geoprep_models.Run("run").facts["steps"] == 6 and not list(Path().glob(".*"))
 
 
 if __name__ == "__main__":
-    seen, weights, forward = [], [], SimCLR.forward
-    SimCLR.forward = lambda self, batch: seen.append(batch["index"].numpy()) or forward(self, batch)
+    seen, draws, weights, forward = [], [], [], SimCLR.forward
+
+    def watched(self, batch):
+        seen.append(batch["index"].numpy())
+        draws.append(torch.rand(()).item())
+        return forward(self, batch)
+
+    SimCLR.forward = watched
     SimCLR.after_step = lambda self, progress: weights.append(self.project[0].weight.detach().clone().numpy())
     with joined(torch.device("cpu")) as rank:
         figures = loss_and_gradient(slice(4 * rank, 4 * rank + 4), DistributedDataParallel)
         geoprep_models.train("simclr", sys.argv[1], set={"steps": 6, "batch_size": 16, "device": "cpu"}, out="run")
-    np.savez(f"{rank}.npz", figures=figures, seen=seen, weights=weights)
+    np.savez(f"{rank}.npz", figures=figures, seen=seen, draws=draws, weights=weights)

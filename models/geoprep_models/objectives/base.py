@@ -4,7 +4,6 @@ import importlib
 import pkgutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from geoprep.errors import GeoprepError, require_choice
 from geoprep.splits.saved import samples_in
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN
+from geoprep_models import objectives
 from geoprep_models.data.batches import Batch, in_order
 from geoprep_models.inference.features import usable_samples
 from geoprep_models.networks.base import Encoder
@@ -154,9 +154,7 @@ def projection(width: int, hidden: int, out: int = 128) -> nn.Module:
 
 def objective_class(recipe: Recipe) -> type[Objective]:
     modules = [
-        module.name
-        for module in pkgutil.iter_modules([str(Path(__file__).parent)])
-        if module.name not in ("base", "pairing")
+        module.name for module in pkgutil.iter_modules(objectives.__path__) if module.name not in ("base", "pairing")
     ]
     require_choice("objective.name", recipe.objective.name, modules)
     module = importlib.import_module(f"{__package__}.{recipe.objective.name}")
