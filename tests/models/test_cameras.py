@@ -19,6 +19,7 @@ from geoprep.synthetic.mars import write_scenes
 from geoprep_models.data import scene_views
 from geoprep_models.networks.mit import MixTransformer, MlpDecoder
 from geoprep_models.objectives.adapt import Adapt
+from geoprep_models.objectives.adapt_tokens import AdaptTokens
 
 TINY = {"steps": 3, "batch_size": 4, "network.photo_size": 32}
 
@@ -105,7 +106,7 @@ def test_the_teacher_follows_the_students_batch_statistics_when_a_few_labels_tea
 
     def watched(self, progress):
         after_step(self, progress)
-        seen.append([model.decoder.finish[0].running_mean.clone() for model in (self.teacher, self.model)])
+        seen.append([model.decoder.finish[0].running_mean.clone() for model in (self.teacher.network, self.model)])
 
     with mock.patch.object(Adapt, "after_step", watched):
         geoprep_models.train("segformer-uda", scenes[1], out="run", set=TINY | {"data.label_share": 0.3})
@@ -120,6 +121,27 @@ def test_a_frozen_encoder_reads_each_image_once_from_several_stores(scenes, tiny
     with mock.patch.object(Dinov2Model, "forward", autospec=True, side_effect=Dinov2Model.forward) as reads:
         run = geoprep_models.train("mars-terrain", scenes[1:], out="run", set=settings)
     assert sum(len(call.args[1]) for call in reads.call_args_list) <= 80 and run.metrics["test"]["miou"] > 0
+
+
+def test_token_adaptation_gives_the_source_the_targets_statistics_and_never_reads_its_masks(
+    scenes, tiny_dinov2, no_reports
+):
+    _, source, target = scenes
+    changed = geoprep.open_store(shutil.copytree(target.path, "copy.zarr"))
+    zarr.open_array(changed.path / "mask")[:] = 7
+    settings, aligned, seen = TINY | {"network.photo_encoder": str(tiny_dinov2)}, AdaptTokens._aligned, []
+
+    def watched(self, own, other):
+        seen.append([torch.std_mean(tokens, (0, 2, 3)) for tokens in (aligned(self, 3 * own + 1, other), other)])
+        return own
+
+    with mock.patch.object(AdaptTokens, "_aligned", watched):
+        runs = [
+            geoprep_models.train("mars-adapt", source, target=store, out=f"{n}", set=settings | {"batch_size": 8})
+            for n, store in enumerate((target, changed))
+        ]
+    torch.testing.assert_close(*seen[0], atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(runs[0].model().state_dict(), runs[1].model().state_dict(), rtol=0, atol=0)
 
 
 def test_windows_find_the_rare_class_and_keep_masks_on_their_images():

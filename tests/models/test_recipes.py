@@ -16,7 +16,7 @@ from geoprep_cli.app import main
 from geoprep_models.recipes.catalogue import names
 
 TINY = ["steps=2", "batch_size=8", "network.width=4"]
-ELSEWHERE = ("unet", "segformer", "mars-terrain")
+ELSEWHERE = ("unet", "segformer", "mars")
 
 
 @pytest.fixture(scope="module")

@@ -75,6 +75,16 @@ def half_of_the_classes(masks: Tensor, classes: int) -> Tensor:
     return chosen.gather(1, masks.flatten(1).clamp(min=0)).view_as(masks) & (masks >= 0)
 
 
+def class_mixed(
+    shown: Tensor, labels: Tensor, weights: Tensor, source: Tensor, masks: Tensor, classes: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Paste half of a source image's classes onto each pseudo-labelled one. Pasted labels have full weight."""
+    picks = torch.arange(len(shown), device=shown.device) % len(source)
+    pasted = half_of_the_classes(masks[picks], classes)
+    mixed = torch.where(pasted[:, None], source[picks], shown)
+    return mixed, torch.where(pasted, masks[picks], labels), torch.where(pasted, 1, weights)
+
+
 def mostly_hidden(normalised: Tensor) -> Tensor:
     shown = torch.rand(len(normalised), 1, _BLOCKS, _BLOCKS, device=normalised.device) > _HIDDEN
     return normalised * functional.interpolate(shown.float(), normalised.shape[2:])

@@ -1,21 +1,17 @@
 """Adapt to unlabelled images: supervision on the source, SimCLR on the target, and a mean teacher between them."""
 
-import copy
-
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from geoprep.errors import GeoprepError
-from geoprep.store.schema import TRAIN
 from geoprep_models.data import scene_views
 from geoprep_models.data.batches import Batch
 from geoprep_models.networks.losses import contrast, gathered, similarities
 from geoprep_models.networks.models import Model
 from geoprep_models.networks.scenes import standardised
-from geoprep_models.objectives.base import Context, Feed, projection, training_samples
+from geoprep_models.networks.teacher import Teacher
+from geoprep_models.objectives.base import Context, Feed, projection
 from geoprep_models.objectives.scene import Scene
 
 
@@ -32,23 +28,15 @@ class Adapt(Scene):
 
     takes_target = True
     queue: Tensor
-    steps: Tensor
 
     def __init__(self, model: Model, context: Context) -> None:
         super().__init__(model, context)
-        self.teacher = copy.deepcopy(model).requires_grad_(False)
+        self.teacher = Teacher(model, self.settings.momentum)
         self.project = projection(model.encoder().width, 256)
         self.register_buffer("queue", torch.randn(self.settings.queue, 128))
-        self.register_buffer("steps", torch.zeros(()))
 
     def feeds(self) -> list[Feed]:
-        """Of the target, only images are read. Without one, it is the first store's own training images."""
-        context = self.context
-        if context.target is None and (context.labels[context.roles == TRAIN] >= 0).all():
-            raise GeoprepError(f"{context.recipe.name} needs unlabelled images. Give them with --target STORE.")
-        store = context.target or context.store
-        samples = training_samples(store) if context.target else np.flatnonzero(context.roles == TRAIN)
-        return [*super().feeds(), Feed(["image", *["rover"] * ("rover" in store)], samples, store=store)]
+        return [*super().feeds(), self.target_feed("rover")]
 
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
         settings, encoder, count = self.settings, self.model.encoder(), len(batches[-1]["image"])
@@ -72,14 +60,12 @@ class Adapt(Scene):
         """What the student is shown, with the label and the weight of each pixel."""
         settings, lessons = self.settings, {}
         target = scene_views.windows(target, masks.new_zeros(len(target), 1, 1), self.augment.photo_crop, None)[0]
-        sureness, labels = self.teacher.eval()(target).softmax(dim=1).max(dim=1)
-        weights = (sureness >= settings.confidence).float().mean(dim=(1, 2), keepdim=True).expand_as(sureness)
+        labels, weights = self.teacher(target, settings.confidence)
         if settings.teacher:
-            shown = self.relit(target)
-            picks = torch.arange(len(target), device=target.device) % len(images)
-            pasted = scene_views.half_of_the_classes(masks[picks], len(self.weights)) & settings.class_mix
-            mixed = torch.where(pasted[:, None], images[picks], shown), torch.where(pasted, masks[picks], labels)
-            lessons["teacher"] = (mixed[0].flip(-1), mixed[1].flip(-1), torch.where(pasted, 1, weights).flip(-1))
+            lesson = self.relit(target), labels, weights
+            if settings.class_mix:
+                lesson = scene_views.class_mixed(*lesson, images, masks, len(self.weights))
+            lessons["teacher"] = lesson[0].flip(-1), lesson[1].flip(-1), lesson[2].flip(-1)
         if settings.masked:
             lessons["masked"] = (scene_views.mostly_hidden(standardised(target)), labels, weights)
         return {
@@ -99,11 +85,5 @@ class Adapt(Scene):
         self.queue.copy_(torch.cat([views.detach().float(), self.queue])[: len(self.queue)])
         return contrast(logits, torch.arange(len(views), device=views.device).roll(len(views) // 2))["loss"]
 
-    @torch.no_grad()
     def after_step(self, progress: float) -> None:
-        """The teacher follows the student's batch statistics too. It looks back a twentieth of the run at most."""
-        self.steps += 1
-        steps = float(self.steps)
-        pull = max(1 / steps, 1 - self.settings.momentum, min(1, 20 * progress / steps))
-        for mine, students in zip(self.teacher.state_dict().values(), self.model.state_dict().values(), strict=True):
-            mine.lerp_(students, pull) if mine.is_floating_point() else mine.copy_(students)
+        self.teacher.follow(self.model, progress)

@@ -67,6 +67,15 @@ class Scene(Segment):
             feeds.append(Feed(["image", "tags"], samples, store=tagged, share=0.5))
         return feeds
 
+    def target_feed(self, *optional: str) -> Feed:
+        """Of the target, only images are read. Without one, it is the first store's own training images."""
+        context = self.context
+        if context.target is None and (context.labels[context.roles == TRAIN] >= 0).all():
+            raise GeoprepError(f"{context.recipe.name} needs unlabelled images. Give them with --target STORE.")
+        store = context.target or context.store
+        samples = training_samples(store) if context.target else np.flatnonzero(context.roles == TRAIN)
+        return Feed(["image", *(name for name in optional if name in store)], samples, store=store)
+
     def _resampled(self, source: int) -> np.ndarray:
         """Rare-class sampling: draw a class, the rarer the likelier, and then an image that shows it."""
         store, samples = self.sources[source]

@@ -31,15 +31,23 @@ class Tokens(Scene):
             )
         encoder.memory = {}
 
-    def forward(self, *batches: Batch) -> dict[str, Tensor]:
+    def tokens(self, batches: tuple[Batch, ...]) -> Tensor:
         encoder = self.model.encoder()
-        tokens = torch.cat([encoder.maps(encoder.normalised(batch))[0] for batch in batches])
-        side = tokens.shape[-1]
-        masks = self.class_indices(batches, 2 * side)
+        return torch.cat([encoder.maps(encoder.normalised(batch))[0] for batch in batches])
+
+    def views(self, tokens: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """The masks are twice as fine as the tokens."""
         if torch.rand(()) < 0.5:
             tokens, masks = tokens.flip(-1), masks.flip(-1)
         if self.settings.splice and torch.rand(()) < 0.5:
-            cut = int(torch.randint(1, max(side, 2), ()))
+            cut = int(torch.randint(1, max(tokens.shape[-1], 2), ()))
             tokens[..., cut:], masks[..., 2 * cut :] = tokens[..., cut:].roll(1, 0), masks[..., 2 * cut :].roll(1, 0)
-        features = self.model.decoder([functional.dropout2d(tokens, self.settings.dropout)])
-        return {"loss": self.mask_loss(self.model.head(features), masks)}
+        return tokens, masks
+
+    def logits(self, tokens: Tensor) -> Tensor:
+        return self.model.head(self.model.decoder([functional.dropout2d(tokens, self.settings.dropout)]))
+
+    def forward(self, *batches: Batch) -> dict[str, Tensor]:
+        tokens = self.tokens(batches)
+        tokens, masks = self.views(tokens, self.class_indices(batches, 2 * tokens.shape[-1]))
+        return {"loss": self.mask_loss(self.logits(tokens), masks)}
