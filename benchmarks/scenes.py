@@ -92,10 +92,12 @@ def labelled_store(work: Path, kind: str, count: int = 600) -> Path:
     """Tiles with masks, or patches with photos of noise. The class is whether the water is shallow."""
     heights, x, y = _windows(count)
     masks = (heights[:, 0] > np.median(heights)).astype(np.uint8)
-    arrays, columns = {"image": heights, "mask": masks}, {"x": x, "y": y, "label": masks[:, 16, 16].astype(np.int16)}
+    arrays = {"image": heights, "mask": masks}
+    columns = {"x": x, "y": y, "label": masks[:, 16, 16].astype(np.int16)}
     if kind == "patches":
         photos = np.random.default_rng(0).integers(256, size=(count, 3, 32, 32), dtype=np.uint8)
-        arrays, columns = {"patch_32": heights, "photo": photos}, columns | {"has_photo": np.ones(count, bool)}
+        arrays = {"patch_32": heights, "photo": photos}
+        columns = columns | {"has_photo": np.ones(count, bool)}
     return _write_store(work / f"{kind}.zarr", kind, arrays, columns)
 
 
@@ -122,7 +124,8 @@ def country(work: Path, side: int) -> tuple[Path, Path]:
         cover: (codes, 3006, (10, 10, 4e5, 7e6), (side, side), 0),
     }
     for path, (values, crs, (across, down, left, top), size, nodata) in grids.items():
-        (width, height), transform = map(int, size), rasterio.Affine(across, 0, left, 0, -down, top)
+        width, height = map(int, size)
+        transform = rasterio.Affine(across, 0, left, 0, -down, top)
         layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
         strip = np.pad(values, ((0, 0), (0, max(0, width - 1024))), "symmetric")[:, :width]
         with rasterio.open(

@@ -25,7 +25,8 @@ def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
     fresh = np.array([identity not in known for identity in _identities(new)])
     if not fresh.any():
         raise GeoprepError(f"{old.path} already holds all of these samples.")
-    added, legend = np.flatnonzero(fresh), _joined_legend(old.header.classes, new.header.classes)
+    added = np.flatnonzero(fresh)
+    legend = _joined_legend(old.header.classes, new.header.classes)
     writer = StoreWriter(path, len(old) + len(added), pool)
     for name in arrays:
         step = max(1, _READ_BYTES // old.array(name).sample_bytes)

@@ -44,7 +44,8 @@ def write_samples(opened: Store, out: PathLike, overwrite: bool, **columns: np.n
 
 
 def _samples(store: Store, further: dict[str, np.ndarray]) -> geopandas.GeoDataFrame:
-    legend, names = store.header.classes, ("id", "x", "y", "label", "group", "split", "fold", "has_photo")
+    legend = store.header.classes
+    names = ("id", "x", "y", "label", "group", "split", "fold", "has_photo")
     columns: dict[str, Any] = {name: store[name] for name in names if name in store} | further
     columns["class"] = np.array([*legend.names, None], object)[legend.indices(columns["label"])]
     if "split" in columns:

@@ -75,7 +75,8 @@ def images(
         destination.check()
     found = _read(root, layout, labels, masks, depth, unlabelled, agreement, background)
     entries = found.entries if group is None else [replace(e, group=_matched(group, e)) for e in found.entries]
-    masked, given = any(entry.mask for entry in entries), None if classes is None else load_class_map(classes)
+    masked = any(entry.mask for entry in entries)
+    given = None if classes is None else load_class_map(classes)
     side = (256 if masked else 224) if size is None else size
     bands = ["grey"] if grey or found.grey else ["red", "green", "blue"]
     require_range("--size", side, 1, MOST_IMAGE_SIDE)

@@ -1,7 +1,6 @@
 """`geoprep patches`: raster patches at survey positions and at random places, written to a store."""
 
 import contextlib
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from geoprep.arguments import PathLike, as_list
-from geoprep.errors import GeoprepError, listing, require_range
+from geoprep.errors import GeoprepError, require_range
 from geoprep.legend import UNLABELLED, Legend
-from geoprep.raster.crs import crs_name
 from geoprep.raster.cutting import REASONS, Cutter, Verdict
-from geoprep.raster.grid import describe_bounds
-from geoprep.raster.mosaic import Mosaic
 from geoprep.raster.provenance import raster_header
 from geoprep.raster.source import RasterLike
 from geoprep.raster.stack import open_stack
@@ -27,7 +23,6 @@ from geoprep.store.writer import StoreWriter
 from geoprep.tasks import Workers
 
 if TYPE_CHECKING:
-    from geoprep.survey.coordinates import Positions
     from geoprep.survey.points import Points
 
 MOST_PATCH_CELLS = 4096  # size times scale
@@ -135,7 +130,9 @@ def patches(
         columns = _candidates(cutter, survey, places, random, seed, pool)
         order, verdicts = _cut_all(cutter, columns, writer)
         if survey and not (verdicts[: len(survey)] == Verdict.KEPT).any():
-            raise _nothing_kept(survey.positions, verdicts[: len(survey)], stack.base)
+            from geoprep.survey.misses import nothing_kept
+
+            raise nothing_kept(survey.positions, verdicts[: len(survey)], stack.base)
         if grid.crs is None and survey and survey.positions.crs:
             grid = replace(grid, crs=survey.positions.crs)  # the points showed that the raster is in degrees
         header = raster_header(
@@ -219,29 +216,4 @@ def _store_photos(files: list[Path | None], size: int, writer: StoreWriter) -> t
     stored = store_photos(files, size, writer)
     return stored, Dropped.named(
         [str(file) for file, fine in zip(files, stored, strict=True) if file and not fine], CORRUPT
-    )
-
-
-def _nothing_kept(positions: "Positions", verdicts: np.ndarray, raster: Mosaic) -> GeoprepError:
-    from geoprep.survey.coordinates import could_be_degrees
-
-    grid = raster.grid
-    if (verdicts > Verdict.OUTSIDE).any():
-        reasons = listing(f"{REASONS[code]}: {count:,}" for code, count in enumerate(np.bincount(verdicts)) if count)
-        return GeoprepError(
-            f"No row of {positions.table} gives a patch on {raster.name} ({grid.width} x {grid.height} cells; "
-            f"{reasons}). Use a smaller --size or a lower --min-valid, or check the positions."
-        )
-    extent = f"{describe_bounds(grid.bounds)}, {crs_name(grid.crs)}"
-    if positions.crs and grid.crs and not positions.crs.equals(grid.crs):
-        seen = grid.bounds_in(positions.crs)
-        extent += f"; that is {describe_bounds(seen)}" if all(map(math.isfinite, seen)) else ""
-    remedy = "Check that the files belong together, and --crs."
-    if raster.covers(*positions.swapped().on(grid, raster.name)).any():
-        remedy = "They would fit with x and y swapped; exchange the two columns."
-    elif positions.crs is None and could_be_degrees(positions.bounds) and not grid.geographic:
-        remedy = "They look like degrees; if so, give --crs EPSG:4326."
-    return GeoprepError(
-        f"All points of {positions.table} are outside the raster. The points ({positions.summary}) span "
-        f"{describe_bounds(positions.bounds)}. {raster.name} spans {extent}. {remedy}"
     )

@@ -28,7 +28,9 @@ def run(work: Path) -> Iterator[str]:
 def _times(folder: Path, side: int, dives: int, random: int) -> Iterator[tuple[str, str]]:
     shutil.rmtree(folder, ignore_errors=True)
     generate_reef(side, dives, seed=21).write(folder)
-    raster, store, trained = folder / "bathymetry.tif", folder / "reef.zarr", folder / "run"
+    raster = folder / "bathymetry.tif"
+    store = folder / "reef.zarr"
+    trained = folder / "run"
     table = pd.read_csv(folder / "dives.csv")
     table.loc[::2, "habitat"] = ""  # for `suggest` to choose from
     yield "samples", f"{len(geoprep.patches(raster, table, label='habitat', random=random, out=store)):,} samples"

@@ -16,7 +16,10 @@ COUNT, PEER_COUNT = 1000, 100
 
 
 def run(work: Path) -> Iterator[Row]:
-    folder, out, random, peer = work / "fisheye", work / "straight", np.random.default_rng(0), "defisheye, 2 threads"
+    folder = work / "fisheye"
+    out = work / "straight"
+    random = np.random.default_rng(0)
+    peer = "defisheye, 2 threads"
     frame = (
         np.stack([120 + 40 * field(random, (480, 640), 40, 5) for _ in range(3)], axis=-1).clip(0, 255).astype(np.uint8)
     )

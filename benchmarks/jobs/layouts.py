@@ -18,10 +18,8 @@ DEGREES = Affine(1 / 3600, 0, 147, 0, -1 / 3600, -42)
 
 
 def run(work: Path) -> Iterator[Row]:
-    depths, cells = (
-        scenes.seabed(SHAPE)[None],
-        np.random.default_rng(0).uniform(20, np.array(SHAPE[::-1]) - 20, (COUNT, 2)),
-    )
+    depths = scenes.seabed(SHAPE)[None]
+    cells = np.random.default_rng(0).uniform(20, np.array(SHAPE[::-1]) - 20, (COUNT, 2))
     scattered, mosaic = _table(work / "scattered.csv", cells), work / "mosaic"
     mosaic.mkdir(exist_ok=True)
     for top, left in np.ndindex(20, 25):

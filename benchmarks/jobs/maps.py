@@ -28,11 +28,15 @@ def reef_run(work: Path, recipe: str) -> Path:
 
 
 def run(work: Path) -> Iterator[Row]:
-    path, raster, out = reef_run(work, "simclr"), scenes.bathymetry(work, "square", (512, 512)), work / "map.tif"
+    path = reef_run(work, "simclr")
+    raster = scenes.bathymetry(work, "square", (512, 512))
+    out = work / "map.tif"
     with rasterio.open(raster) as file:
         cells = np.pad(file.read(1, masked=True).filled(np.nan).astype(float), 16, constant_values=np.nan)
     corners = torch.from_numpy((cells[1:, 1:] + cells[1:, :-1] + cells[:-1, 1:] + cells[:-1, :-1]) / 4).float()
-    model, patches, rows = geoprep_models.load(path), corners.unfold(0, 32, 1).unfold(1, 32, 1), []
+    model = geoprep_models.load(path)
+    patches = corners.unfold(0, 32, 1).unfold(1, 32, 1)
+    rows = []
     with torch.no_grad():
         theirs = best_time(
             lambda: rows.extend(model(row[:, None].contiguous()).softmax(1) for row in patches[:PEER_ROWS]), 1

@@ -16,7 +16,8 @@ from benchmarks.peers import rasterio_patches, scipy_patches
 
 
 def run(work: Path) -> Iterator[Row]:
-    survey, job = scenes.bathymetry(work, "survey", scenes.SURVEY_SHAPE), "100,000 patches from 14,044 x 5,161"
+    survey = scenes.bathymetry(work, "survey", scenes.SURVEY_SHAPE)
+    job = "100,000 patches from 14,044 x 5,161"
     points = scenes.points(work, scenes.SURVEY_SHAPE, 100_000)
     python, command = compared(job, survey, points, scipy_patches, work, target=4)
     yield python
@@ -31,7 +32,8 @@ def run(work: Path) -> Iterator[Row]:
 def compared(job: str, raster: Path, points: Path, peer: ModuleType, work: Path, target: float = 2) -> list[Row]:
     """From Python, and as a command."""
     ours, theirs = work / "ours.zarr", work / "theirs.zarr"
-    name, files = "SciPy script" if peer is scipy_patches else "rasterio loop", (str(raster), str(points), str(theirs))
+    name = "SciPy script" if peer is scipy_patches else "rasterio loop"
+    files = (str(raster), str(points), str(theirs))
     seconds = best_time(functools.partial(geoprep.patches, raster, points, size=32, out=ours, overwrite=True))
     python = Row(f"{job}, Python", seconds, name, best_time(functools.partial(peer.cut, *files), 2), target)
     store = geoprep.open_store(ours)

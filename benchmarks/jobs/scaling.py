@@ -19,7 +19,8 @@ def run(work: Path) -> Iterator[str]:
     folder.mkdir()
     Image.effect_noise((680, 512), 8).save(work / "noise.jpg")
     for times, name, shape in ((1, "survey-tenth", (1632, 4441)), (10, "survey", scenes.SURVEY_SHAPE)):
-        raster, cells = scenes.bathymetry(work, name, shape), f"{shape[1]:,} x {shape[0]:,} cells"
+        raster = scenes.bathymetry(work, name, shape)
+        cells = f"{shape[1]:,} x {shape[0]:,} cells"
         yield row(f"`align` to degrees, {cells}", "align", raster, "--crs", "EPSG:4326", out="out.tif")
         yield row(
             f"`terrain`, slope and TPI, {cells}", "terrain", raster, "--layer", "slope", "--layer", "tpi", out="out.tif"

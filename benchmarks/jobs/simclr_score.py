@@ -37,6 +37,7 @@ def _script_accuracy(store: geoprep.Store) -> float:
     encoder, _ = simclr_script.pretrain(patches, 5 * (len(patches) // 256))
     with torch.no_grad():
         features = np.hstack([torch.cat([encoder(part) for part in patches.split(512)]), np.nanmean(raw, axis=(2, 3))])
-    known, tested = np.isin(split.roles, (0, 1)) & (labels >= 0), (split.roles == 2) & (labels >= 0)
+    known = np.isin(split.roles, (0, 1)) & (labels >= 0)
+    tested = (split.roles == 2) & (labels >= 0)
     probe = fit_probe(features[known], labels[known], split.clusters(store)[known], labels.max() + 1)
     return float((probe.predict(features[tested]) == labels[tested]).mean())

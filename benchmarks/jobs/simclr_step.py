@@ -16,7 +16,9 @@ from geoprep_models.objectives.simclr import SimCLR
 
 def run(work: Path) -> Iterator[Row]:
     gpu = torch.cuda.is_available()
-    store, steps, warm = scenes.patch_store(work, 20_000), 300 if gpu else 9, 50 if gpu else 2
+    store = scenes.patch_store(work, 20_000)
+    steps = 300 if gpu else 9
+    warm = 50 if gpu else 2
     settings = {"steps": steps, "device": "cuda" if gpu else "cpu"}
     ours = step_seconds(SimCLR, "simclr-resnet18", store, work, settings, warm)
     patches = simclr_script.relief(geoprep.open_store(store)["patch_32"])

@@ -35,16 +35,17 @@ def run(work: Path) -> Iterator[Row]:
     yield Row("U-Net step, 96 x 96", ours, "plain script", theirs, 1, 4)
 
     store, images, masks = _tiles(work, 48)
-    known, tested, network, start = store["split"] == 0, store["split"] == 2, unet_script.UNet(5), time.perf_counter()
+    known = store["split"] == 0
+    tested = store["split"] == 2
+    network = unet_script.UNet(5)
+    start = time.perf_counter()
     unet_script.train(network, images[known], masks[known], 4 * (known.sum() // 8), 8)
     with torch.no_grad():
         labelled = masks[tested] != 255
         truth, guesses = masks[tested][labelled], network(images[tested]).argmax(1)[labelled]
-    score, theirs, start = (
-        jaccard_score(truth, guesses, labels=truth.unique(), average="macro"),
-        time.perf_counter() - start,
-        time.perf_counter(),
-    )
+    score = jaccard_score(truth, guesses, labels=truth.unique(), average="macro")
+    theirs = time.perf_counter() - start
+    start = time.perf_counter()
     metrics = geoprep_models.train("unet", store, set={"steps": 120}, out=work / "run", overwrite=True).metrics
     assert metrics and metrics["test"]["miou"] >= score, "geoprep did not reach the script's score"
     job = f"Default U-Net, 120 steps with its controls, to mIoU {metrics['test']['miou']:.2f}"

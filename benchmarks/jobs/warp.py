@@ -16,12 +16,15 @@ from benchmarks.peers import rasterio_land
 
 
 def run(work: Path) -> Iterator[Row]:
-    (dem, cover), peer, out = scenes.country(work, 10_000), "rasterio, 2 threads", work / "warped.tif"
+    dem, cover = scenes.country(work, 10_000)
+    peer = "rasterio, 2 threads"
+    out = work / "warped.tif"
     for job, source, like, method, target in (
         ("Majority vote", cover, dem, "mode", 4),
         ("Bilinear warp", dem, cover, "bilinear", 6),
     ):
-        array, classes = rioxarray.open_rasterio(source).load(), "nmd5" if method == "mode" else None
+        array = rioxarray.open_rasterio(source).load()
+        classes = "nmd5" if method == "mode" else None
         ours = functools.partial(geoprep.align, like=like, classes=classes, resampling=method)
         with rasterio.open(source) as file, rasterio.open(like) as grid:
             theirs = functools.partial(rasterio_land.warp, array.values[0], file, grid, method)

@@ -49,7 +49,8 @@ def warp_file(path: str, like_path: str, out: str, method: str) -> None:
 def tiles(dem: str, cover: str, out: str, count: int) -> None:
     import zarr
 
-    store, lz4 = zarr.open_group(out, mode="w"), zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")
+    store = zarr.open_group(out, mode="w")
+    lz4 = zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")
     arrays = [
         store.create_array(name, shape=(count, 100, 100), chunks=(100, 100, 100), dtype=dtype, compressors=lz4)
         for name, dtype in (("image", "float32"), ("mask", "uint8"))

@@ -17,7 +17,8 @@ def cut(raster: str, points: str, out: str) -> None:
     with rasterio.open(raster) as dataset:
         t = dataset.transform
         for patch, x, y in zip(patches, table["x"], table["y"], strict=True):
-            (left, across), (top, down) = divmod((x - t.c) / t.a - 16, 1), divmod((y - t.f) / t.e - 16, 1)
+            left, across = divmod((x - t.c) / t.a - 16, 1)
+            top, down = divmod((y - t.f) / t.e - 16, 1)
             cells = dataset.read(1, window=((top, top + 33), (left, left + 33)))
             cells[cells == dataset.nodata] = np.nan
             rows = cells[:-1] * (1 - down) + cells[1:] * down

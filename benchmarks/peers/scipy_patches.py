@@ -24,7 +24,8 @@ def read(raster: str) -> tuple[np.ndarray, rasterio.Affine]:
 def cut(raster: str, points: str, out: str, codec: str = "default") -> None:
     table, (bands, t) = pd.read_csv(points), read(raster)
     column, row = (table["x"].to_numpy() - t.c) / t.a, (table["y"].to_numpy() - t.f) / t.e
-    offsets, patches = np.arange(32) - 16.0, np.empty((len(table), len(bands), 32, 32), np.float32)
+    offsets = np.arange(32) - 16.0
+    patches = np.empty((len(table), len(bands), 32, 32), np.float32)
     for start in range(0, len(table), 1024):
         part = slice(start, start + 1024)
         places = np.broadcast_arrays(row[part, None, None] + offsets[:, None], column[part, None, None] + offsets)

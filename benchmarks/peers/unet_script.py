@@ -25,7 +25,8 @@ class UNet(nn.Module):
         self.head = nn.Conv2d(64, classes, 1)
 
     def forward(self, tiles: torch.Tensor) -> torch.Tensor:
-        low, high = tiles.nan_to_num(9e9).amin((2, 3), True), tiles.nan_to_num(-9e9).amax((2, 3), True)
+        low = tiles.nan_to_num(9e9).amin((2, 3), True)
+        high = tiles.nan_to_num(-9e9).amax((2, 3), True)
         maps = [self.downs[0](((tiles - low) / (high - low + 1e-6)).nan_to_num(0))]
         for down in self.downs[1:]:
             maps.append(down(functional.max_pool2d(maps[-1], 2)))

@@ -25,6 +25,8 @@ ROWS = {
     "With rover parts and the mean teacher": ("segformer-uda", SYNTHETIC, {"objective.contrast": 0}),
     "All three steps": ("segformer-uda", SYNTHETIC, {}),
     "And masked consistency, pixel contrast, rare sampling": ("segformer-uda", SYNTHETIC, LATER),
+    "Four times as long: source only": ("segformer", SYNTHETIC, {"steps": 2000}),
+    "Four times as long: all three steps": ("segformer-uda", SYNTHETIC, {"steps": 2000}),
     "100 real masks": ("segformer", ["ai4mars.zarr"], FEW),
     "With the unlabelled rest": ("segformer-uda", ["ai4mars.zarr"], FEW),
     "With tags derived from the masks of the rest": ("segformer-multitask", ["ai4mars.zarr", "tags.zarr"], FEW),
@@ -50,7 +52,8 @@ def tags_from_masks(store: geoprep.Store, work: Path) -> None:
 
 def trial(work: Path, name: str) -> dict[str, Any]:
     (recipe, stores, settings), real = ROWS[name], work / "ai4mars.zarr"
-    target, out = real if "uda" in recipe and stores == SYNTHETIC else None, work / f"run-{list(ROWS).index(name)}"
+    target = real if "uda" in recipe and stores == SYNTHETIC else None
+    out = work / f"run-{list(ROWS).index(name)}"
     run = geoprep_models.train(
         recipe, [work / store for store in stores], target=target, set=SMALL | settings, out=out, overwrite=True
     )
@@ -62,7 +65,7 @@ def run(work: Path) -> None:
     options = {"size": 96, "grey": True, "overwrite": True}
     geoprep.images(write_scenes(work / "generated", 1000, 96), classes="ai4mars", out=work / SYNTHETIC[0], **options)
     geoprep.images(real_data() / "mars/synmars_tw", classes="synmars", out=work / SYNTHETIC[1], **options)
-    order = sorted(ROWS, key=lambda name: ("uda" not in ROWS[name][0], ROWS[name][2] != LATER))
+    order = sorted(ROWS, key=lambda name: ("uda" not in ROWS[name][0], not ROWS[name][2]))
     results = dict(zip(order, side_by_side(trial, [(work, name) for name in order]), strict=True))
     print_table(["IoU", *HEADER], [[name, *figures(results[name]["test"])] for name in ROWS])
     print(further_facts(results[list(ROWS)[-1]])[-1])

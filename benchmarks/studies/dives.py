@@ -67,7 +67,9 @@ def planned(source: Path, reef: Reef, kilometres: float, seed: int) -> list[shap
 
 
 def trial(work: Path, seed: int) -> dict[tuple[str, float], float]:
-    folder, reef, random = work / f"reef-{seed}", generate_reef(SIZE, seed=seed), np.random.default_rng(seed)
+    folder = work / f"reef-{seed}"
+    reef = generate_reef(SIZE, seed=seed)
+    random = np.random.default_rng(seed)
     reef.write(folder)
     run, raster = geoprep_models.Run(work / "other" / "run"), folder / "bathymetry.tif"
     types = geoprep_models.predict(run, raster, out=folder / "types.tif", report=False, workers=1, overwrite=True).path
@@ -83,7 +85,8 @@ def trial(work: Path, seed: int) -> dict[tuple[str, float], float]:
 
         def accuracy(lines: list[shapely.LineString]) -> float:
             points = [shapely.line_interpolate_point(line, np.arange(0, line.length, SPACING)) for line in lines]
-            (features, labels), head = seen(shapely.get_coordinates(np.concatenate(points))), Ensemble()
+            features, labels = seen(shapely.get_coordinates(np.concatenate(points)))
+            head = Ensemble()
             shape = len(HABITATS), slider.model.encoder().learned_width
             fit_ensemble(head, features.numpy(), labels, shape, labels, [], [])
             return float(np.mean(head(everywhere).argmax(dim=1).numpy() == truth))

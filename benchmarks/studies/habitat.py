@@ -51,7 +51,9 @@ def cover_map(tables: list[Path], path: Path) -> Path:
 
 def trial(work: Path, name: str) -> list[dict[str, Any]]:
     """Pretraining sees no labels and no split, so later seeds start from the first one's encoder."""
-    (rasters, pattern, label), marine, folder = SETS[name], real_data() / "marine", work / name.replace(" ", "-")
+    rasters, pattern, label = SETS[name]
+    marine = real_data() / "marine"
+    folder = work / name.replace(" ", "-")
     tables = sorted(marine.glob(pattern))
     folder.mkdir(exist_ok=True)
     options = {"label": label, "classes": cover_map(tables, folder / "map.csv") if "*" in label else None}

@@ -21,9 +21,11 @@ def trial(work: Path, seed: int) -> list[float]:
         run, folder / "bathymetry.tif", out=folder / "map.tif", report=False, workers=1, overwrite=True
     )
     known = ~np.isnan(reef.depth)
-    truth, shares = truth_in(run.spec.legend, reef)[known], read(made.layer("probabilities"))[:, known].T
+    truth = truth_in(run.spec.legend, reef)[known]
+    shares = read(made.layer("probabilities"))[:, known].T
     sets = run.model().trust.in_set(torch.from_numpy(shares)).numpy()
-    held, wrong = (sets & (np.arange(sets.shape[1]) == truth[:, None])).any(axis=1), shares.argmax(axis=1) != truth
+    held = (sets & (np.arange(sets.shape[1]) == truth[:, None])).any(axis=1)
+    wrong = shares.argmax(axis=1) != truth
     inside = read(made.layer("applicability"))[0, known] == 1
     return [float(part.mean()) for part in (inside, held[inside], held[~inside], wrong[inside], wrong[~inside])]
 

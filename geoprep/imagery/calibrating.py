@@ -64,7 +64,8 @@ def _best_fit(corners: list[np.ndarray], pattern: tuple[int, int], size: tuple[i
     board = np.zeros((1, pattern[0] * pattern[1], 3))
     board[0, :, :2] = np.indices(pattern).T.reshape(-1, 2)
     fisheye: Any = cv2.fisheye
-    flags, fits = fisheye.CALIB_USE_INTRINSIC_GUESS | fisheye.CALIB_RECOMPUTE_EXTRINSIC | fisheye.CALIB_FIX_SKEW, []
+    flags = fisheye.CALIB_USE_INTRINSIC_GUESS | fisheye.CALIB_RECOMPUTE_EXTRINSIC | fisheye.CALIB_FIX_SKEW
+    fits = []
     for focal in np.array(_FOCAL_GUESSES) * max(size):
         guess = np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]])
         try:

@@ -18,7 +18,8 @@ def store_photos(paths: Sequence[Path | None], size: int, writer: StoreWriter) -
     """Write `photo`, black where there is none. Returns which samples got one."""
 
     def run(files: list[Path | None]) -> Piece:
-        images, black = [decode(path, size) if path else None for path in files], np.zeros((3, size, size), np.uint8)
+        images = [decode(path, size) if path else None for path in files]
+        black = np.zeros((3, size, size), np.uint8)
         stacked = np.stack([black if image is None else image for image in images])
         return np.array([image is not None for image in images]), {"photo": stacked}
 

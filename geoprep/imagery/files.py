@@ -13,7 +13,8 @@ from geoprep.errors import GeoprepError, listing
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
 MOST_IMAGE_SIDE = 4096  # in a store
 MOST_IMAGE_PIXELS = 150_000_000  # in a file
-MASK_FOLDERS, DEPTH_FOLDERS = ("masks", "mask", "labels", "annotations"), ("depth", "depths")
+MASK_FOLDERS = ("masks", "mask", "labels", "annotations")
+DEPTH_FOLDERS = ("depth", "depths")
 _EXTENSION = re.compile("(" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + ")$")
 
 

@@ -27,7 +27,8 @@ def pictures_in(folder: Path) -> list[Path]:
 
 def read_folder(folder: Path, masks: Path | None, depth: Path | None, unlabelled: bool) -> Collection:
     paths = pictures_in(folder)
-    masks, depth = masks or subfolder(folder, MASK_FOLDERS), depth or subfolder(folder, DEPTH_FOLDERS)
+    masks = masks or subfolder(folder, MASK_FOLDERS)
+    depth = depth or subfolder(folder, DEPTH_FOLDERS)
     paths = [path for path in paths if not any(other and path.is_relative_to(other) for other in (masks, depth))]
     if not paths:
         raise GeoprepError(f"{folder} holds masks or depth maps, but no images.")
@@ -37,7 +38,8 @@ def read_folder(folder: Path, masks: Path | None, depth: Path | None, unlabelled
     tops, inner = ([path.parts[n] if len(path.parts) > n + 1 else "" for path in relative] for n in (0, 1))
     if masks is None and not unlabelled and not subfolder(folder, _IMAGE_FOLDERS):
         return Collection([Entry(*fields) for fields in zip(paths, inner, tops, strict=True)])
-    entries, dropped = [Entry(path, top) for path, top in zip(paths, tops, strict=True)], {}
+    entries = [Entry(path, top) for path, top in zip(paths, tops, strict=True)]
+    dropped = {}
     for field, source in (("mask", None if unlabelled else masks), ("depth", depth)):
         if source:
             files, dropped[f"{field} without an image"] = _paired(paths, source)

@@ -55,7 +55,8 @@ def draw(name: str, regions: list[Region], background: int) -> np.ndarray:
                 codes[decode_rle(region["value"]["rle"], 4 * codes.size).reshape(height, width, 4)[..., 3] > 127] = code
                 continue
             corners = np.array(region["value"]["points"]) * (width, height) / 100
-            (left, top), (right, bottom) = corners.min(axis=0).clip(0).astype(int), corners.max(axis=0).astype(int) + 1
+            left, top = corners.min(axis=0).clip(0).astype(int)
+            right, bottom = corners.max(axis=0).astype(int) + 1
             part = codes[top:bottom, left:right]
             row, column = np.indices(part.shape) + 0.5
             part[shapely.contains_xy(shapely.Polygon(corners), column + left, row + top)] = code

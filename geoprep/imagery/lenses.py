@@ -69,10 +69,8 @@ class Projection:
 
     def table(self, height: int, width: int) -> Table:
         side = (min(height, width) + 2 * self.pad) // 2 * 2
-        left, top = (
-            (width + 2 * self.pad) // 2 - side // 2 - self.pad,
-            (height + 2 * self.pad) // 2 - side // 2 - self.pad,
-        )
+        left = (width + 2 * self.pad) // 2 - side // 2 - self.pad
+        top = (height + 2 * self.pad) // 2 - side // 2 - self.pad
         centre = [(side - 1) // 2 if given is None else given for given in (self.xcenter, self.ycenter)]
         diameter = 2 * self.radius if self.radius else side * (math.sqrt(2) if self.format == "fullframe" else 1)
         offsets = (np.arange(side) - centre[0]) + 1j * (np.arange(side)[:, None] - centre[1])
@@ -99,7 +97,8 @@ class Calibration:
         scale = 1 if self.size is None else width / self.size[0]
         if self.size and abs(self.size[1] * scale - height) > 1:
             raise GeoprepError(f"The lens is for {self.size[0]} x {self.size[1]} pixels, not {width} x {height}.")
-        focal, centre = np.array(self.focal) * scale, (np.array(self.centre) + 0.5) * scale - 0.5
+        focal = np.array(self.focal) * scale
+        centre = (np.array(self.centre) + 0.5) * scale - 0.5
         angles = np.linspace(0, math.pi / 2, 4096)
         landings = angles * np.polyval([*self.distortion[::-1], 1], angles**2)
         rising = np.append(True, np.minimum.accumulate(np.diff(landings)) > 0)  # a fit can fold back past its data
@@ -154,7 +153,8 @@ def load_lens(lens: PathLike, **options: Any) -> Lens:
 def _read_calibration(path: Path) -> Calibration:
     content = read_json(path)
     try:
-        matrix, distortion = np.reshape(content["K"], (3, 3)).astype(float), np.reshape(content["D"], 4).astype(float)
+        matrix = np.reshape(content["K"], (3, 3)).astype(float)
+        distortion = np.reshape(content["D"], 4).astype(float)
         size = (int(content["width"]), int(content["height"])) if "width" in content else None
     except (KeyError, TypeError, ValueError):
         raise GeoprepError(f"{path} needs K (3 x 3) and D (4 values) of OpenCV's fisheye model.") from None

@@ -28,7 +28,9 @@ def only_file(folder: Path, suffixes: tuple[str, ...], what: str) -> Path:
 
 def with_tags(collection: Collection, source: Path) -> Collection:
     table = read_table(source, expect=_NAME_COLUMNS)
-    key, split, group = table.find(*_NAME_COLUMNS), table.find("split"), table.find("group", "sol")
+    key = table.find(*_NAME_COLUMNS)
+    split = table.find("split")
+    group = table.find("group", "sol")
     if key is None:
         raise GeoprepError(f"{source} has no column of image names. Its columns are: {listing(table.columns)}.")
     names, rows = table.text(key).tolist(), dict[str, tuple[dict[str, bool], str, str]]()
@@ -41,7 +43,8 @@ def with_tags(collection: Collection, source: Path) -> Collection:
         tags, part, own = rows.get(image_key(entry.image.name), (None, "", ""))
         return replace(entry, tags=tags, test=part.lower() == "test", group=own or entry.group)
 
-    entries, present = list(map(tagged, collection.entries)), {image_key(e.image.name) for e in collection.entries}
+    entries = list(map(tagged, collection.entries))
+    present = {image_key(e.image.name) for e in collection.entries}
     if all(entry.tags is None for entry in entries):
         raise GeoprepError(f"No name in {source} (such as {names[:1]}) is an image's ({entries[0].image.name}).")
     lone = [name for name in names if image_key(name) not in present]

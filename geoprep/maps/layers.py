@@ -11,8 +11,9 @@ from geoprep.legend import Legend
 from geoprep.locations import as_path
 from geoprep.raster.codes import own_legend
 from geoprep.raster.grid import Grid
+from geoprep.raster.handles import open_file
 from geoprep.raster.products import Product
-from geoprep.raster.source import MAP_TAG, Source, open_file, open_sources
+from geoprep.raster.source import MAP_TAG, Source, open_sources
 
 APPLICABILITY = Legend.of(["Outside", "Inside"], colors=["#d55e00", "#dbe9f4"])
 HEIGHT_BANDS = ("lowest", "highest", "coverage")  # in metres, and the share with data
@@ -95,7 +96,8 @@ def pooled_ground(values: np.ndarray, heights: np.ndarray, grid: Grid) -> np.nda
         return way.reduce(way.reduce(cells, axis=-3), axis=-1)
 
     side = ground_shrink(grid)
-    heights, values = squares(heights, side * (heights.shape[-1] // values.shape[-1])), squares(values, side)
+    heights = squares(heights, side * (heights.shape[-1] // values.shape[-1]))
+    values = squares(values, side)
     coverage = pooled((~np.isnan(heights)).astype(np.float32), np.add) / heights.shape[-1] ** 2
     known = ~np.isnan(values[0])
     with np.errstate(invalid="ignore"):

@@ -12,7 +12,8 @@ from geoprep.raster.aligned import Aligned
 from geoprep.raster.attributes import Neighbourhoods
 from geoprep.raster.codes import holds_classes
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.source import open_file, open_sources
+from geoprep.raster.handles import open_file
+from geoprep.raster.source import open_sources
 from geoprep.raster.stack import open_stack
 from geoprep.tasks import Workers
 

@@ -63,7 +63,8 @@ def _sampled(
         across, down = ends[n, 0] - starts[n, 0], ends[n, 1] - starts[n, 1]
         steps = int(max(abs(across), abs(down))) + 1
         for step in range(steps):
-            row, column = int(starts[n, 1] + down * step / steps), int(starts[n, 0] + across * step / steps)
+            row = int(starts[n, 1] + down * step / steps)
+            column = int(starts[n, 0] + across * step / steps)
             metres[n, kinds[row, column]] += value[row, column] * lengths[n] / steps
     return metres
 
@@ -108,7 +109,9 @@ class Planner:
                 (self._worth(sampled + gained) - self._worth(sampled)) / (lengths + transit + 0.05 * limits.length)
             )
             route.append((starts[best], ends[best]))
-            here, left, sampled = ends[best], left - lengths[best] - transit[best], sampled + gained[best]
+            here = ends[best]
+            left = left - lengths[best] - transit[best]
+            sampled = sampled + gained[best]
             self._discount(value, starts[best], here)
 
     def _candidates(
@@ -116,7 +119,8 @@ class Planner:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Random transects that keep to the limits, and the transit to each. Many go straight on from `here`."""
         ground, limits, random = self._ground, self._limits, self._random
-        starts, transit = self._cells[random.integers(len(self._cells), size=_CANDIDATES)], np.zeros(_CANDIDATES)
+        starts = self._cells[random.integers(len(self._cells), size=_CANDIDATES)]
+        transit = np.zeros(_CANDIDATES)
         if here is not None:
             nearest = starts[np.argsort(ground.metres(here, starts))[: _CANDIDATES // 50]]
             starts[: _CANDIDATES // 4] = random.choice(nearest, _CANDIDATES // 4)

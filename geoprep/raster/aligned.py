@@ -14,7 +14,8 @@ from geoprep.raster.pages import pages_under, paste
 def coarsening(source: Grid, target: Grid) -> float:
     """How many source cells one target cell spans along a side, near the middle."""
     for first, second, power in ((target, source, 1), (source, target, -1)):
-        column, row = first.width / 2 + np.array([0, 1, 0]), first.height / 2 + np.array([0, 0, 1])
+        column = first.width / 2 + np.array([0, 1, 0])
+        row = first.height / 2 + np.array([0, 0, 1])
         x, y = Reprojection(first.crs, second.crs)(*first.to_world(column, row))
         u, v = second.to_cells(second.wrapped(x), y)
         with np.errstate(invalid="ignore"):

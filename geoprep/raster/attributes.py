@@ -88,7 +88,8 @@ class Neighbourhoods:
         offset = np.arange(self._window, dtype=float) - self._window // 2
         tent = self._window // 2 + 1 - np.abs(offset)
         first, second = tent * offset, tent * offset**2
-        east, south = self._sums(self._filled, tent, first), self._sums(self._filled, first, tent)
+        east = self._sums(self._filled, tent, first)
+        south = self._sums(self._filled, first, tent)
         if self._complete:
             spread = second.sum() * tent.sum()
             east, south = east / spread, south / spread
@@ -99,7 +100,9 @@ class Neighbourhoods:
             # The small ridge leaves a lone cell, or a single line of cells, level across the unknown direction.
             xx = self._sums(known, tent, second) - total * x * x + 1e-8
             yy = self._sums(known, second, tent) - total * y * y + 1e-8
-            xy, xz, yz = self._sums(known, first, first) - total * x * y, east - x * z, south - y * z
+            xy = self._sums(known, first, first) - total * x * y
+            xz = east - x * z
+            yz = south - y * z
             determinant = xx * yy - xy * xy
             east, south = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
         return (east / self._cell[0]).astype(np.float32), (south / -self._cell[1]).astype(np.float32)

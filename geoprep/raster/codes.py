@@ -13,9 +13,10 @@ from geoprep.errors import GeoprepError
 from geoprep.jit import kernel
 from geoprep.legend import UNLABELLED, Legend
 from geoprep.raster.grid import Grid, Window
+from geoprep.raster.handles import Handles
 from geoprep.raster.lattice import page_shape
 from geoprep.raster.mosaic import window_around
-from geoprep.raster.source import Handles, Source
+from geoprep.raster.source import Source
 
 _PRESENT = 1 << 16  # in a look-up table, marks a code that the class map lacks
 

@@ -105,7 +105,8 @@ def _write_category_names(path: Path, legend: Legend) -> None:
     """GeoTIFF has no place for class names, so GDAL and QGIS look for them in this sidecar."""
     if not len(legend) or min(legend.values) < 0 or max(legend.values) > 65535:
         return
-    root, names = ElementTree.Element("PAMDataset"), dict(zip(legend.values, legend.names, strict=True))
+    root = ElementTree.Element("PAMDataset")
+    names = dict(zip(legend.values, legend.names, strict=True))
     categories = ElementTree.SubElement(ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
     for code in range(max(names) + 1):
         ElementTree.SubElement(categories, "Category").text = names.get(code, "")

@@ -41,7 +41,8 @@ class Window(NamedTuple):
 
     def overlap(self, other: "Window") -> "Window | None":
         top, left = max(self.top, other.top), max(self.left, other.left)
-        height, width = min(self.bottom, other.bottom) - top, min(self.right, other.right) - left
+        height = min(self.bottom, other.bottom) - top
+        width = min(self.right, other.right) - left
         return Window(top, left, height, width) if height > 0 and width > 0 else None
 
     def relative_to(self, other: "Window") -> "Window":
@@ -82,7 +83,8 @@ class Grid:
     def covering(cls, crs: CRS | None, bounds: tuple[float, ...], res: tuple[float, float]) -> "Grid":
         """The north-up grid that starts at the top-left corner of `bounds` and covers them."""
         west, south, east, north = bounds
-        height, width = math.ceil((north - south) / res[1] - SNAP), math.ceil((east - west) / res[0] - SNAP)
+        height = math.ceil((north - south) / res[1] - SNAP)
+        width = math.ceil((east - west) / res[0] - SNAP)
         return cls(crs, Affine(res[0], 0, west, 0, -res[1], north), height, width)
 
     @property
@@ -177,7 +179,8 @@ class Grid:
         assert geod is not None
         latitude = np.radians(np.clip(self.to_world(np.array(self.width / 2), row)[1], -89.999, 89.999))
         squash = 1 - geod.es * np.sin(latitude) ** 2
-        parallel, meridian = geod.a * np.cos(latitude) / np.sqrt(squash), geod.a * (1 - geod.es) / squash**1.5
+        parallel = geod.a * np.cos(latitude) / np.sqrt(squash)
+        meridian = geod.a * (1 - geod.es) / squash**1.5
         return np.radians(res_x) * parallel, np.radians(res_y) * meridian
 
     def _on_ground(self, row: np.ndarray) -> np.ndarray:

@@ -70,7 +70,8 @@ def _range(source: Source, reader: Reader, whole: bool) -> tuple[float, float]:
     low = high = np.nan
     for page in source.grid.whole.blocks(*page_shape(source)):
         values = next(reader.pieces(source, page))[1][0]
-        low, high = np.fmin(low, np.fmin.reduce(values, axis=None)), np.fmax(high, np.fmax.reduce(values, axis=None))
+        low = np.fmin(low, np.fmin.reduce(values, axis=None))
+        high = np.fmax(high, np.fmax.reduce(values, axis=None))
         if not whole and not np.isnan(low):
             break
     return float(low), float(high)

@@ -8,8 +8,9 @@ import numpy as np
 
 from geoprep.raster.decoding import Decoder
 from geoprep.raster.grid import Grid, Window
+from geoprep.raster.handles import Handles
 from geoprep.raster.pages import PageCache, pages_under, paste
-from geoprep.raster.source import Handles, Source
+from geoprep.raster.source import Source
 
 _PAGE_SIDE = 256
 _LINED_UP = 1e-3  # cells
@@ -38,7 +39,8 @@ class Reader:
         if inside and shape[1] <= 2 * _PAGE_SIDE and max(window.height, window.width) <= _PAGE_SIDE // 2:
             yield inside, self.page(source, inside)
             return
-        pages, load = pages_under(window, source.grid.whole, shape), functools.partial(self.page, source)
+        pages = pages_under(window, source.grid.whole, shape)
+        load = functools.partial(self.page, source)
         # Ask for a few pages before waiting for any: another thread may be decoding some of them.
         for batch in (pages[start : start + 16] for start in range(0, len(pages), 16)):
             promises = [self.cache.fetch(source, load, page) for page in batch]
@@ -59,7 +61,8 @@ class Lattice:
     def __init__(self, placed: list[tuple[Source, int, int]], reader: Reader) -> None:
         first = placed[0][0].grid
         boxes = np.array([(top, left, top + s.grid.height, left + s.grid.width) for s, top, left in placed])
-        (top, left), (bottom, right) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
+        top, left = boxes[:, :2].min(axis=0).tolist()
+        bottom, right = boxes[:, 2:].max(axis=0).tolist()
         self.grid: Grid = first.cut(Window(top, left, bottom - top, right - left))
         self._reader = reader
         self._sources = [source for source, _, _ in placed]

@@ -45,7 +45,8 @@ def open_masks(
     masks: Sequence[Any], grid: Grid, grid_name: str, class_map: ClassMap | None, label: str | None, cache: PageCache
 ) -> Iterator[Masks]:
     """Polygons come before rasters, so that they can correct a map."""
-    vectors, rasters = [mask for mask in masks if _is_vector(mask)], [mask for mask in masks if not _is_vector(mask)]
+    vectors = [mask for mask in masks if _is_vector(mask)]
+    rasters = [mask for mask in masks if not _is_vector(mask)]
     if vectors and rasters and class_map is None:
         raise GeoprepError("Polygons and rasters together need --classes, to say which of their classes are the same.")
     if class_map and max(class_map.legend.values) >= IGNORED_PIXEL:
@@ -60,7 +61,8 @@ def open_masks(
                 raise GeoprepError(f"The mask {plain.name} has {len(plain.band_names)} bands. Give one band of codes.")
             class_map = class_map or _own_classes(sources, grid)
             mosaic = opened.enter_context(open_mosaic(sources, Remapped(class_map, sources, grid), cache))
-            legend, readers = class_map.legend, [*readers, Aligned(mosaic, grid, default_method(mosaic, grid)).read]
+            legend = class_map.legend
+            readers = [*readers, Aligned(mosaic, grid, default_method(mosaic, grid)).read]
         yield Masks(legend, readers)
 
 

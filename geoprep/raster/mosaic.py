@@ -9,11 +9,12 @@ import numpy as np
 from geoprep.errors import GeoprepError
 from geoprep.raster.decoding import Decoder, Measurements
 from geoprep.raster.grid import SNAP, Grid, Window, snapped
+from geoprep.raster.handles import Handles, gdal_settings
 from geoprep.raster.lattice import Lattice, Reader, lattices, page_shape
 from geoprep.raster.methods import Method
 from geoprep.raster.pages import PageCache, is_missing
 from geoprep.raster.shifting import shift
-from geoprep.raster.source import Handles, Source, gdal_settings
+from geoprep.raster.source import Source
 
 
 class Mosaic:

@@ -3,78 +3,30 @@
 import contextlib
 import json
 import os
-import re
-import threading
-import warnings
-import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 from xml.etree import ElementTree
 
 import numpy as np
-import rasterio
 from affine import Affine
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, listing, redacted
-from geoprep.locations import as_path, is_url, is_web_url, reaching
 from geoprep.raster.crs import parse_crs, vertical_unit
+from geoprep.raster.finding import raster_files
 from geoprep.raster.grid import Grid, Window, describe_bounds
+from geoprep.raster.handles import Handles, gdal_settings, open_file, remote_settings
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 RasterLike: TypeAlias = "PathLike | DataArray"
-RASTER_SUFFIXES = (".tif", ".tiff", ".bag", ".nc", ".grd", ".asc", ".img", ".hgt", ".dem", ".jp2", ".vrt")
-SYNTHETIC_TAG, CLASSES_TAG, MAP_TAG = "GEOPREP_SYNTHETIC", "GEOPREP_CLASSES", "GEOPREP_MAP"
-_MOST_IDLE_HANDLES = 64
-
-
-def gdal_settings() -> rasterio.Env:
-    """Decoded pages are cached by geoprep, so GDAL's own cache (5% of memory) is kept small."""
-    return rasterio.Env(GDAL_CACHEMAX=32 << 20)
-
-
-def _remote_settings(path: str) -> contextlib.AbstractContextManager[Any]:
-    """GDAL before 3.11 does not read AWS_ENDPOINT_URL, as every other S3 client does."""
-    if not is_url(path):
-        return contextlib.nullcontext()
-    scheme, _, host = os.environ.get("AWS_ENDPOINT_URL", "").partition("://")
-    endpoint = {"AWS_S3_ENDPOINT": host, "AWS_HTTPS": scheme == "https", "AWS_VIRTUAL_HOSTING": False} if host else {}
-    return rasterio.Env.from_defaults(GDAL_HTTP_MAX_RETRY=3, **endpoint)
-
-
-class Handles:
-    """Open datasets, each lent to one thread at a time."""
-
-    def __init__(self) -> None:
-        self._idle: list[tuple[str, Any]] = []
-        self._lock = threading.Lock()
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Handles, ()  # another process opens its own
-
-    @contextlib.contextmanager
-    def borrow(self, path: str) -> Iterator[Any]:
-        with self._lock:
-            place = next((place for place, (name, _) in enumerate(self._idle) if name == path), None)
-            # Opening under the lock too: it changes the process's warning filters.
-            dataset = open_file(path) if place is None else self._idle.pop(place)[1]
-        try:
-            yield dataset
-        finally:
-            with self._lock:
-                self._idle.append((path, dataset))
-                if len(self._idle) > _MOST_IDLE_HANDLES:
-                    self._idle.pop(0)[1].close()
-
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop()[1].close()
+SYNTHETIC_TAG = "GEOPREP_SYNTHETIC"
+CLASSES_TAG = "GEOPREP_CLASSES"
+MAP_TAG = "GEOPREP_MAP"
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +64,7 @@ class Source:
             values = np.asarray(window.of(self.array))
         else:
             try:
-                with handles.borrow(self.path) as dataset, _remote_settings(self.path):
+                with handles.borrow(self.path) as dataset, remote_settings(self.path):
                     values = dataset.read(list(range(1, len(self.band_names) + 1)), window=window.ranges)
                     if self.has_mask:
                         mask = dataset.read_masks(1, window=window.ranges)
@@ -132,7 +84,7 @@ def open_sources(rasters: Any, crs: Any = None) -> list[Source]:
     for raster in as_list(rasters):
         if isinstance(raster, str | os.PathLike):
             with gdal_settings():
-                sources += [_from_file(path) for path in _without_quality_layers(_expand(os.fspath(raster)))]
+                sources += [_from_file(path) for path in raster_files(os.fspath(raster))]
         else:
             sources.append(_from_array(raster))
     if not sources:
@@ -144,51 +96,8 @@ def open_sources(rasters: Any, crs: Any = None) -> list[Source]:
     return [_north_up(source) for source in sources]
 
 
-def _expand(name: str) -> list[str]:
-    path = Path(name)
-    if is_url(name):
-        with reaching(name):
-            listed = not is_web_url(name) and not _is_raster_name(path)
-            found = sorted(map(str, as_path(name).rglob("*"))) if listed else []
-        return [url for url in found if _is_raster_name(Path(url))] or [name]
-    if path.is_dir():
-        found = sorted(str(file) for file in path.rglob("*") if _is_raster_name(file.relative_to(path)))
-    elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            members = sorted(member for member in archive.namelist() if _is_raster_name(Path(member)))
-        found = [f"/vsizip/{path.absolute()}/{member}" for member in members]
-    elif "*" in path.name and not path.exists():
-        found = sorted(str(file) for file in path.parent.glob(path.name))
-    else:
-        found = []
-    return found or [name]
-
-
-def _without_quality_layers(paths: list[str]) -> list[str]:
-    """Each AW3D30 tile comes with a mask and a count of scenes, which would fill the gaps in its heights."""
-    every = set(paths)
-    twins = (re.sub(r"_(MSK|STK)(?=\.tif$)", "_DSM", path) for path in paths)
-    return [path for path, twin in zip(paths, twins, strict=True) if twin == path or twin not in every]
-
-
-def _is_raster_name(path: Path) -> bool:
-    return path.suffix.lower() in RASTER_SUFFIXES and not any(part.startswith(".") for part in path.parts)
-
-
-def open_file(path: str) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), _remote_settings(path):
-            return rasterio.open(path, sharing=False)
-    except RasterioError as error:
-        if "Ungridded" in str(error):
-            raise GeoprepError(f"{path} holds scattered points, not a grid. Grid it first (gdal_grid).") from None
-        if "No such file" in str(error):
-            raise GeoprepError(f"{path} does not exist. Check the path.") from None
-        raise GeoprepError(f"{path} cannot be read as a raster: {error}") from None
-
-
 def _from_file(path: str) -> Source:
-    with open_file(path) as dataset, _remote_settings(path):
+    with open_file(path) as dataset, remote_settings(path):
         if dataset.count == 0:
             raise GeoprepError(f"{path} holds several grids. Give one of them: {listing(dataset.subdatasets)}")
         if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):

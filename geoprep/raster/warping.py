@@ -16,7 +16,8 @@ def warp(lattice: Lattice, grid: Grid, corners: np.ndarray, method: Method, fill
     for mesh in meshes(grid, corners, (height, width), lattice.grid):
         low, high = _source_boxes(mesh, (height, width), method)
         rim = lattice.extent.grown(2)
-        low, high = np.maximum(low, (rim.left, rim.top)), np.minimum(high, (rim.right, rim.bottom))
+        low = np.maximum(low, (rim.left, rim.top))
+        high = np.minimum(high, (rim.right, rim.bottom))
         for chosen, window in lattice.reads(low, high):
             nodes = mesh.nodes[chosen] - np.array([window.left, window.top])[:, None, None]
             arguments = (lattice.read(window), nodes, mesh.step, mesh.windows[chosen], out)

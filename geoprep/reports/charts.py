@@ -79,7 +79,8 @@ def grouped_bars(categories: Sequence[str], series: Mapping[str, Sequence[float]
 
 def confusion_matrix(confusion: np.ndarray, names: Sequence[str]) -> Figure:
     used = np.flatnonzero(confusion.sum(axis=0) + confusion.sum(axis=1))
-    confusion, labels = confusion[np.ix_(used, used)], [short(names[index], 20) for index in used.tolist()]
+    confusion = confusion[np.ix_(used, used)]
+    labels = [short(names[index], 20) for index in used.tolist()]
     shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     figure, axes = new_axes(height=4.8)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from geoprep.legend import Legend
 from geoprep.maps.areas import read_areas
 from geoprep.maps.layers import APPLICABILITY, Map
-from geoprep.raster.source import open_file
+from geoprep.raster.handles import open_file
 from geoprep.reports import charts, gallery
 from geoprep.reports.basemap import Basemap
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
@@ -18,11 +18,10 @@ _SIDE = 1200
 
 def map_sections(of: Map) -> list[Section]:
     source, legend, areas = of.source, of.legend, read_areas(of)
-    section, backdrop = Section(f"Map {of.path.name}", [SYNTHETIC_NOTE] * source.synthetic), Basemap(source.grid, None)
-    header, rows = (
-        ["Class", "Hectares", "Share"],
-        [[n, f"{h:,.1f}", f"{s:.1%}"] for n, h, s in areas[["class", "hectares", "share"]].to_numpy()],
-    )
+    section = Section(f"Map {of.path.name}", [SYNTHETIC_NOTE] * source.synthetic)
+    backdrop = Basemap(source.grid, None)
+    header = ["Class", "Hectares", "Share"]
+    rows = [[n, f"{h:,.1f}", f"{s:.1%}"] for n, h, s in areas[["class", "hectares", "share"]].to_numpy()]
     if "hectares_applicable" in areas:
         header.append("Applicable")
         for row, inside, whole in zip(rows, areas["hectares_applicable"], areas["hectares"], strict=True):

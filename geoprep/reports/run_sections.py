@@ -65,7 +65,8 @@ def scores(metrics: dict[str, Any], brief: bool = False) -> Section:
 
 
 def _predictions(run: Path, facts: dict[str, Any], metrics: dict[str, Any]) -> Section:
-    legend, confusion = Legend.from_json(facts["classes"]), np.array(metrics["test"]["confusion"])
+    legend = Legend.from_json(facts["classes"])
+    confusion = np.array(metrics["test"]["confusion"])
     with np.load(io.BytesIO((run / "examples.npz").read_bytes())) as tiles:
         rows = gallery.image_row(tiles["image"], facts["cell_metres"])
         rows |= {name.title(): gallery.class_colors(tiles[name], legend) for name in ("truth", "prediction")}

@@ -105,7 +105,8 @@ class _Splitter:
         random = np.random.default_rng(self.settings.seed)
         if self.settings.by == "own":
             return self._round_own_test(random)
-        codes, shares = np.array(list(self.shares), np.int8), np.array(list(self.shares.values()))
+        codes = np.array(list(self.shares), np.int8)
+        shares = np.array(list(self.shares.values()))
         if self.settings.by == "random":
             parts = np.empty(len(self.classes), np.int8)
             for index in np.unique(self.classes):
@@ -122,7 +123,8 @@ class _Splitter:
         """The publisher's test set stays; whole groups of the rest go to validation."""
         rest, roles = ~self.store["own_test"], np.full(len(self.classes), TEST, np.int8)
         groups = np.where(self.store["group"] == "", self.store["id"], self.store["group"])[rest]
-        units, share = np.unique(groups, return_inverse=True)[1], max(self.settings.validation, 1e-9)
+        units = np.unique(groups, return_inverse=True)[1]
+        share = max(self.settings.validation, 1e-9)
         parts = deal(class_counts(units, self.classes[rest]), np.array([1 - share, share]), random)
         roles[rest] = np.array([TRAIN, VALIDATION])[parts[units]]
         return Split(replace(self.settings, test=round(1 - float(rest.mean()), 4)), roles)

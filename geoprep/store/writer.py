@@ -86,7 +86,8 @@ class _Stream:
         return {"waiting": waiting, "checksums": np.frombuffer(self._checksums, np.uint8)}
 
     def restore(self, waiting: np.ndarray, checksums: np.ndarray) -> None:
-        self._checksums, self._count = checksums.tobytes(), len(checksums) // 4 * len(self._buffer)
+        self._checksums = checksums.tobytes()
+        self._count = len(checksums) // 4 * len(self._buffer)
         self.append(waiting)
 
     def close(self, attributes: Mapping[str, Any]) -> bytes:
@@ -103,7 +104,10 @@ class _Stream:
 
 class StoreWriter:
     def __init__(self, path: Path, most_samples: int, workers: Workers, journal: Journal | None = None) -> None:
-        self.path, self._most_samples, self._workers, self._journal = path, most_samples, workers, journal
+        self.path = path
+        self._most_samples = most_samples
+        self._workers = workers
+        self._journal = journal
         self._streams: dict[str, _Stream] = {}
         saved = journal.saved if journal else {}
         self._progress = {key: values for key, values in saved.items() if key.endswith(("/done", "/facts"))}

@@ -91,10 +91,8 @@ def _choose(table: Table, degrees: list[str], metres: list[str], given: CRS | No
         return read_positions(table, metres[0], metres[1], given)
     if given is None or given.is_geographic:
         return read_positions(table, degrees[0], degrees[1], given)
-    by_degrees, by_metres = (
-        read_positions(table, degrees[0], degrees[1]),
-        read_positions(table, metres[0], metres[1], given),
-    )
+    by_degrees = read_positions(table, degrees[0], degrees[1])
+    by_metres = read_positions(table, metres[0], metres[1], given)
     x, y = Reprojection(by_degrees.crs, given)(by_degrees.x, by_degrees.y)
     return by_metres if np.nanmedian(np.hypot(x - by_metres.x, y - by_metres.y)) < 1000 else by_degrees
 

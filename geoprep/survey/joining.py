@@ -56,7 +56,8 @@ def read_survey(
         parts.append(_labelled(points, own(annotations, number)) if annotations else points)
     points = _joined(parts)
     pyarrow.default_memory_pool().release_unused()  # it would keep the tables' text for the rest of the job
-    used, known = set(points.photos), set(map(image_key, points.names.tolist())) if annotations else set()
+    used = set(points.photos)
+    known = set(map(image_key, points.names.tolist())) if annotations else set()
     lone_photos = [str(file) for folder in folders for file in folder if file not in used]
     lone_labels = {name: None for names, _ in annotations for name in names if image_key(name) not in known}
     return Survey(

@@ -43,7 +43,9 @@ def write_scenes(
     root = Path(folder)
 
     def visit(first: int) -> list[dict[str, object]]:
-        random, group, rows = np.random.default_rng([seed, first]), f"site_{first // _VIEWS_A_SITE:03}", []
+        random = np.random.default_rng([seed, first])
+        group = f"site_{first // _VIEWS_A_SITE:03}"
+        rows = []
         site = _site(random)
         for number in range(first, min(first + _VIEWS_A_SITE, count)):
             drone = view == "drone" or (view == "both" and number % 2 == 1)
@@ -72,10 +74,8 @@ def _site(random: np.random.Generator) -> _Site:
     classes = np.argmax([noise(330, 3) + lean + random.normal(0, 0.4) for lean in (0.2, 0.3, -0.2)], axis=0).astype(
         np.uint8
     )
-    grain, pebbles = (
-        noise(1.5),
-        smoothstep(bumps(random, shape, random.uniform(0.002, 0.02), random.uniform(0.6, 1.2)), 1.5, 4),
-    )
+    grain = noise(1.5)
+    pebbles = smoothstep(bumps(random, shape, random.uniform(0.002, 0.02), random.uniform(0.6, 1.2)), 1.5, 4)
     stones = smoothstep(bumps(random, shape, random.uniform(0.0001, 0.001), 2.2), 2.5, 5)
     plates, tone = _plates(random, noise)
     heading, wavelength = random.uniform(0, np.pi), random.uniform(6, 28)
@@ -115,7 +115,8 @@ def _plates(random: np.random.Generator, noise: Callable[..., np.ndarray]) -> tu
     row, column = ((axis + 2 * noise(14, 2)).astype(int).clip(0, _SIDE - 1) for axis in np.indices(slab.shape))
     slab = slab[row, column]
     inside = ((slab == np.roll(slab, 1, 0)) & (slab == np.roll(slab, 1, 1))).astype(np.uint8)
-    gap, tone = random.uniform(0, 1.2) * np.exp(0.9 * noise(30, 3)), random.normal(size=slab.max() + 1)[slab]
+    gap = random.uniform(0, 1.2) * np.exp(0.9 * noise(30, 3))
+    tone = random.normal(size=slab.max() + 1)[slab]
     bare = smoothstep(tone + 0.6 * noise(10, 3) + random.uniform(0.3, 2), -0.3, 0.3)  # some lie under dust
     return bare * smoothstep(cv2.distanceTransform(inside, cv2.DIST_L2, 3) - gap, -1, 1.5), tone
 
@@ -135,7 +136,8 @@ def _photograph(site: _Site, random: np.random.Generator, size: int, drone: bool
     height, width = 2 * size, 2 * (size * 4 // 3 if fisheye else size)
     if fisheye:  # in widths and heights
         frame = np.array(INGENUITY.size)
-        focal, (middle_x, middle_y) = INGENUITY.focal[0] / frame[0], np.add(INGENUITY.centre, 0.5) / frame
+        focal = INGENUITY.focal[0] / frame[0]
+        middle_x, middle_y = np.add(INGENUITY.centre, 0.5) / frame
     else:
         focal, middle_x, middle_y = random.uniform(0.9, 1.3), 0.5, 0.5
     y, x = np.indices((height, width)) + 0.5
@@ -150,10 +152,8 @@ def _photograph(site: _Site, random: np.random.Generator, size: int, drone: bool
     )
     rays = np.stack([level.real, level.imag, -ahead * np.sin(dip) - aside.imag * np.cos(dip)], axis=-1)
     fineness = 1 if drone else random.uniform(1, 3)  # the same ground, with everything on it this much smaller
-    camera, hits = (
-        np.array([*random.uniform(0, _SIDE * _CELL, 2), altitude * fineness]),
-        np.empty((3, height, width), np.float32),
-    )
+    camera = np.array([*random.uniform(0, _SIDE * _CELL, 2), altitude * fineness])
+    hits = np.empty((3, height, width), np.float32)
     _march(site.heights, float(site.heights.max()), camera, rays, hits)
     distance, sky = hits[2] / fineness, hits[2] >= _FARTHEST
     haze = np.where(sky, 1, 1 - np.exp(-distance / random.uniform(40, 150)))

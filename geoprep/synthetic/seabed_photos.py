@@ -45,7 +45,8 @@ def write_photos(paths: list[Path], habitats: np.ndarray, seed: int) -> None:
         view = cv2.getRotationMatrix2D((SIZE / 2, SIZE / 2), random.uniform(0, 360), random.uniform(0.75, 1.3))
         view[:, 2] = view[:, 2] + random.uniform(SIZE, _SHEET[0] - 2 * SIZE, 2)
         picture = cv2.warpAffine(sheets[habitat], view, (SIZE, SIZE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-        haze, light = random.uniform(0.05, 0.45), random.uniform(0.65, 1.2) * random.uniform(0.88, 1.12, 3)
+        haze = random.uniform(0.05, 0.45)
+        light = random.uniform(0.65, 1.2) * random.uniform(0.88, 1.12, 3)
         picture = ((1 - haze) * picture + haze * np.array([0.1, 0.38, 0.42])) * light * vignette
         picture = picture + random.normal(0, 0.015, picture.shape)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -60,7 +60,9 @@ def _seafloor(folder: Path, seed: int, step: _Steps) -> None:
     from geoprep.synthetic.reef import generate_reef
 
     generate_reef(seed=seed).write(folder)
-    raster, store, run = folder / "bathymetry.tif", folder / "reef.zarr", folder / "habitat"
+    raster = folder / "bathymetry.tif"
+    store = folder / "reef.zarr"
+    run = folder / "habitat"
     step(geoprep.patches, raster, points=folder / "dives.csv", label="habitat", random=5000, out=store)
     step(geoprep.split, store)
     step(geoprep_models.train, "habitat", store, out=run)
@@ -74,7 +76,10 @@ def _land(folder: Path, seed: int, step: _Steps) -> None:
     from geoprep.synthetic.country import write_country
 
     write_country(folder, seed=seed)
-    dem, cover, store, run = folder / "dem", folder / "landcover.tif", folder / "land.zarr", folder / "unet"
+    dem = folder / "dem"
+    cover = folder / "landcover.tif"
+    store = folder / "land.zarr"
+    run = folder / "unet"
     step(geoprep.align, dem, crs="EPSG:3006", res=30, out=folder / "dem.tif")
     step(geoprep.align, cover, like=folder / "dem.tif", classes="nmd5", out=folder / "truth.tif")
     step(geoprep.terrain, folder / "dem.tif", layer=["slope", "hillshade"], out=folder / "terrain.tif")

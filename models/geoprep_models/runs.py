@@ -77,7 +77,8 @@ class Run:
 
     def model(self, fold: int | None = None, control: str = "model") -> Model:
         """The final model, or the one that never saw a fold's labels; or its twin trained as a control."""
-        model, weights = build_model(self.spec), load_tensors(self.path / "model.safetensors")[0]
+        model = build_model(self.spec)
+        weights = load_tensors(self.path / "model.safetensors")[0]
         if (self.path / "variants.safetensors").exists():
             name = fold if fold is not None and len(self.split["roles"]) > 1 else "final"
             weights |= under(f"{control}/{name}", load_tensors(self.path / "variants.safetensors")[0])

@@ -89,7 +89,8 @@ def terrain_view(
 def _random_gaps(like: Tensor, chance: float) -> Tensor:
     """A straight survey edge across some samples, so that a real gap tells the network nothing."""
     count, _, height, width = like.shape
-    x, y = torch.linspace(-1, 1, width, device=like.device), torch.linspace(-1, 1, height, device=like.device)
+    x = torch.linspace(-1, 1, width, device=like.device)
+    y = torch.linspace(-1, 1, height, device=like.device)
     angle, distance = _uniform(count, 0, 2 * math.pi, like), _uniform(count, 0.1, 1, like)
     distance = distance + 9 * (_uniform(count, 0, 1, like) > chance)
     return (angle.cos() * x > distance - angle.sin() * y[:, None])[:, None]

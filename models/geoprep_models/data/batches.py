@@ -44,7 +44,8 @@ class Batches:
         require_range("batch_size", batch_size, 1, 1 << 24)
         self.names, self.samples, self.batch_size = list(arrays), samples, batch_size
         self._shuffle, self._drop_last, self._seed = shuffle, drop_last, seed
-        self._device, self._partners = torch.device(device), samples if partners is None else partners
+        self._device = torch.device(device)
+        self._partners = samples if partners is None else partners
         stored = {name: store.array(name.removeprefix(PARTNER)) for name in arrays if name != INDEX}
         self._large = {name: array for name, array in stored.items() if len(array.shape) > 1}
         self._small = {

@@ -58,11 +58,13 @@ def with_rover(
         x, y = (torch.linspace(0, 1, side, device=images.device) for side in images.shape[:1:-1])
         middle = _draws(images), _draws(images, 0.6, 1)
         for _ in range(8):
-            angle, (east, south) = _draws(images, 0, math.pi), (place + _draws(images, -0.2, 0.2) for place in middle)
+            angle = _draws(images, 0, math.pi)
+            east, south = (place + _draws(images, -0.2, 0.2) for place in middle)
             along = (x - east) * angle.cos() + (y[:, None] - south) * angle.sin()
             across = (y[:, None] - south) * angle.cos() - (x - east) * angle.sin()
             strut = (along.abs() < _draws(images, 0.05, 0.3)) & (across.abs() < _draws(images, 0.01, 0.08))
-            parts, covered = torch.where(strut, level * 2.2 * _draws(images) ** 2, parts), covered | strut
+            parts = torch.where(strut, level * 2.2 * _draws(images) ** 2, parts)
+            covered = covered | strut
     covered = covered & (_draws(images) < chance)
     return torch.where(covered, parts, images), masks.masked_fill(covered[:, 0], -1)
 

@@ -52,11 +52,9 @@ class Controls:
     """The controls' inputs, computed once for all folds."""
 
     def __init__(self, trial: Trial, home: Store) -> None:
-        self._trial, self._home, store = trial, home, trial.store
-        self._known, self._tested = (
-            np.unique(np.concatenate([fold.known for fold in trial.folds])),
-            np.unique(trial.tested),
-        )
+        self._trial, store = trial, trial.store
+        self._known = np.unique(np.concatenate([fold.known for fold in trial.folds]))
+        self._tested = np.unique(trial.tested)
         untrained = untrained_encoder(trial.run.spec, home, self._known, trial.run.facts["seed"])
         if home is store:
             self._known = self._tested = np.union1d(self._known, self._tested)
@@ -79,10 +77,8 @@ class Controls:
                 kind = next(iter(self._trial.run.spec.normalisation))
                 given, asked = (self._trial.features(fold, kind, samples) for samples in (known, fold.tested))
             else:
-                given, asked = (
-                    self._inputs[name][np.searchsorted(self._known, known)],
-                    self._test_inputs[name][np.searchsorted(self._tested, fold.tested)],
-                )
+                given = self._inputs[name][np.searchsorted(self._known, known)]
+                asked = self._test_inputs[name][np.searchsorted(self._tested, fold.tested)]
             parts.append(
                 METHODS.get(name, linear_probe)(
                     Examples(given, self._labels[known], self._trial.run.split["clusters"][known]), asked
@@ -105,10 +101,8 @@ class Controls:
 
     def label_curve(self, truth: np.ndarray, with_all: dict[str, np.ndarray]) -> list[dict[str, float]]:
         """Accuracy with a share of the labels, where that leaves two or more for each class."""
-        count, classes = (
-            float(np.mean([len(fold.known) for fold in self._trial.folds])),
-            len(np.unique(self._labels[self._known])),
-        )
+        count = float(np.mean([len(fold.known) for fold in self._trial.folds]))
+        classes = len(np.unique(self._labels[self._known]))
         with_all = {"probe": self._guess("probe"), **with_all}
         names = [name for name in ("probe", "untrained", "forest") if name in with_all]
         points: list[tuple[float, dict[str, np.ndarray]]] = [
@@ -128,7 +122,8 @@ class Controls:
 
 def projection_2d(model: Classifier, store: Store) -> dict[str, list[Any]]:
     """The first two principal components of some samples' features, with their class indices, for the report."""
-    labels, usable = store.header.classes.indices(store["label"]), usable_samples(store, model.modality)
+    labels = store.header.classes.indices(store["label"])
+    usable = usable_samples(store, model.modality)
     shown = np.flatnonzero(usable & (labels >= 0) if (labels >= 0).any() else usable)
     shown = shown[at_most(len(shown), _PLOTTED)]
     values = features(model.encoder(), store, shown)

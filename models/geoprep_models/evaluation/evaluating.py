@@ -48,7 +48,8 @@ def _classification(trial: "Trial", fine_tune: bool) -> dict[str, Any]:
     from geoprep_models.evaluation.readings import guesses_by_reading
 
     figures, tested = ("accuracy", "macro_f1"), trial.tested
-    logits, controls = model_logits(trial), None if trial.home is None else Controls(trial, trial.home)
+    logits = model_logits(trial)
+    controls = None if trial.home is None else Controls(trial, trial.home)
     guesses = {
         "model": np.concatenate([part.argmax(dim=1) for part in logits]),
         **(controls.guesses() if controls else {}),

@@ -50,7 +50,8 @@ class Probe:
         sample_weights: np.ndarray | None = None,
     ) -> "Probe":
         """Fit a regression on `scaled`, which is `(features - mean) * scale`. The probe takes the plain features."""
-        weight, bias = np.zeros((classes, len(mean)), np.float32), np.full(classes, NEVER, np.float32)
+        weight = np.zeros((classes, len(mean)), np.float32)
+        bias = np.full(classes, NEVER, np.float32)
         present = np.unique(labels)
         bias[present] = 0
         if len(present) > 1:
@@ -96,7 +97,8 @@ def standard_scale(features: np.ndarray) -> np.ndarray:
 
 def _path(features: np.ndarray, labels: np.ndarray, classes: int, strengths: tuple[float, ...]) -> list[Probe]:
     mean, scale = features.mean(axis=0), 1 / standard_scale(features)
-    regression, scaled = LogisticRegression(max_iter=100, tol=1e-3, warm_start=True), (features - mean) * scale
+    regression = LogisticRegression(max_iter=100, tol=1e-3, warm_start=True)
+    scaled = (features - mean) * scale
     return [Probe.fitted(regression.set_params(C=c), scaled, labels, classes, mean, scale) for c in strengths]
 
 

@@ -79,7 +79,8 @@ def lead(model: np.ndarray, control: np.ndarray, figures: Sequence[str]) -> dict
 def thresholded_mious(by_image: np.ndarray, least_pixels: float) -> list[float]:
     """Each image's mean IoU over the classes of which it truly has enough. It runs higher than the data set's mIoU."""
     right, true, predicted = np.moveaxis(_margins(by_image), -2, 0)
-    ious, counted = right / np.maximum(true + predicted - right, 1), true >= max(least_pixels, 1)
+    ious = right / np.maximum(true + predicted - right, 1)
+    counted = true >= max(least_pixels, 1)
     return [float(row[kept].mean()) for row, kept in zip(ious, counted, strict=True) if kept.any()]
 
 

@@ -83,7 +83,8 @@ def confusions_by_method(trial: Trial) -> tuple[dict[str, np.ndarray], float]:
         guessers = {"model": model_guesser(trial.model(fold))}
         guessers |= _controls(trial, trial.home, fold.known) if trial.home is not None else {}
         for batch, truth in tiles_with_truth(trial.store, fold.tested, trial.legend):
-            (blocks, count), images = trial.blocks(batch[INDEX].numpy()), np.arange(len(truth))[:, None, None]
+            blocks, count = trial.blocks(batch[INDEX].numpy())
+            images = np.arange(len(truth))[:, None, None]
             for name, guess in guessers.items():
                 counts = confusions(truth, guess(batch), images, len(truth), len(trial.legend))
                 np.add.at(totals.setdefault(name, np.zeros((count, *counts.shape[1:]), int)), blocks, counts)
@@ -101,7 +102,8 @@ def tag_scores(trial: Trial) -> dict[str, Any]:
         return {}
     tested = trial.tested if store is trial.store else samples_in(store, "test")
     guesses = np.concatenate(list(outputs(model, store, ["image"], tested, model.tags))) > 0
-    truth, commonest = store["tags"][tested], (store["tags"][samples_in(store, "train")] == 1).mean(axis=0) > 0.5
+    truth = store["tags"][tested]
+    commonest = (store["tags"][samples_in(store, "train")] == 1).mean(axis=0) > 0.5
     always = tag_f1(truth, np.broadcast_to(commonest, truth.shape), model.spec.tags)["macro_f1"]
     return {"tags": {**tag_f1(truth, guesses, model.spec.tags), "majority_macro_f1": always, "samples": len(tested)}}
 

@@ -49,10 +49,8 @@ class Trial:
                 f"The classes of {store.path} ({listing(theirs.names)}) share no name with those of {run.path} "
                 f"({listing(mine.names)}). Rename them with --classes."
             )
-        legend, labelled = (
-            Legend.of([*mine.names, *new]),
-            (store["label"] >= 0) & usable_samples(store, next(iter(run.spec.normalisation))),
-        )
+        legend = Legend.of([*mine.names, *new])
+        labelled = (store["label"] >= 0) & usable_samples(store, next(iter(run.spec.normalisation)))
         if run.is_home(store):
             pairs = enumerate(zip(run.split["labelled"], run.split["roles"], strict=True))
             folds = [
@@ -103,10 +101,8 @@ class Trial:
         )
         new = np.setdiff1d(samples, done)
         if len(new):
-            done, values = (
-                np.append(done, new),
-                np.vstack([values, features(self.model(fold).encoder(kind), self.store, new)]),
-            )
+            done = np.append(done, new)
+            values = np.vstack([values, features(self.model(fold).encoder(kind), self.store, new)])
             self._features[key] = done, values = np.sort(done), values[np.argsort(done)]
         return values[np.searchsorted(done, samples)]
 

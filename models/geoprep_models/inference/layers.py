@@ -94,7 +94,8 @@ class Layers:
         maps = [head, trust] if trust.has_area else [head]
         projected = self.answers.projected(window, known, torch.cat([part.weight for part in maps]))
         projected += torch.cat([part.bias for part in maps])
-        logits, places = head.finish(projected[:, : len(head.bias)]), projected[:, len(head.bias) :].contiguous()
+        logits = head.finish(projected[:, : len(head.bias)])
+        places = projected[:, len(head.bias) :].contiguous()
         values = self._judged((logits / trust.temperature).softmax(dim=1))
         if trust.has_area:
             novelty = trust.novelty(places)
@@ -103,7 +104,8 @@ class Layers:
         return values
 
     def _judged(self, probabilities: Tensor) -> dict[str, Tensor]:
-        trust, codes = self._trust, torch.tensor(self.legend.values, device=probabilities.device)
+        trust = self._trust
+        codes = torch.tensor(self.legend.values, device=probabilities.device)
         entropy = torch.special.entr(probabilities).sum(dim=1) / math.log(max(len(codes), 2))
         values = {"classes": codes[probabilities.argmax(dim=1)], "probabilities": probabilities, "entropy": entropy}
         return values | ({"set_size": trust.in_set(probabilities).sum(dim=1)} if trust.calibrated else {})

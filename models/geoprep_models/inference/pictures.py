@@ -113,7 +113,9 @@ def _output_names(root: Path, paths: list[Path]) -> list[Path]:
 
 
 def _write_mask(codes: np.ndarray, model: Model, folder: Path, name: Path, photo: Path | None) -> None:
-    palette, legend, mask = np.zeros((256, 3), np.uint8), model.spec.legend, Image.fromarray(codes)
+    palette = np.zeros((256, 3), np.uint8)
+    legend = model.spec.legend
+    mask = Image.fromarray(codes)
     palette[list(legend.values)] = [list(bytes.fromhex(color[1:])) for color in legend.colors]
     mask.putpalette(palette.tobytes())
     files = {folder / name: mask}

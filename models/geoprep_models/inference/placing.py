@@ -19,7 +19,9 @@ _SAME_SIZE = 0.02
 def model_grid(run: Run, own: Grid, like: Any) -> Grid:
     """The raster's own grid, if its cells are of the size that the run learnt from; otherwise one whose cells are."""
     assert run.spec.cell_metres
-    crs, res, metres = parse_crs(run.facts["crs"]), run.facts["cell_size"], np.array(run.spec.cell_metres)
+    crs = parse_crs(run.facts["crs"])
+    res = run.facts["cell_size"]
+    metres = np.array(run.spec.cell_metres)
 
     def suits(grid: Grid) -> bool:
         same_units = (same_crs(grid.crs, crs) or grid.crs is None) and np.allclose(grid.res, res, rtol=1e-6, atol=0)

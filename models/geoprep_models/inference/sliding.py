@@ -45,7 +45,8 @@ class Slider:
     @torch.no_grad()
     def features(self, centres: np.ndarray) -> Tensor:
         """Of the patches at some (column, row) places of the grid."""
-        step, parts = max(1, _BATCH_CELLS // max(shape.size for shape in self.shapes.values()) ** 2), []
+        step = max(1, _BATCH_CELLS // max(shape.size for shape in self.shapes.values()) ** 2)
+        parts = []
         for start in range(0, len(centres), step):
             cut = patches_at(self._sample, centres[start : start + step], list(self.shapes.values()))
             batch = {

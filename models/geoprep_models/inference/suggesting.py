@@ -32,7 +32,8 @@ def suggest(
     require_range("--count", count, 1, _MOST_CANDIDATES)
     require_choice("The ending of -o", Path(out).suffix.lower(), [".csv"])
     opened = Run(run)
-    source, model = opened.store() if store is None else Store(store), opened.model().to(choose_device())
+    source = opened.store() if store is None else Store(store)
+    model = opened.model().to(choose_device())
     if not isinstance(model, Classifier):
         raise GeoprepError(f"{run} is a segmentation run; it has no single embedding for a sample.")
     require_compatible(model.spec, source)
@@ -65,7 +66,9 @@ def _most_telling(candidates: torch.Tensor, judges: torch.Tensor, labelled: torc
     for _ in range(min(count, len(candidates))):
         order.append(int(gains.argmax()))
         served = distances[order[-1]] < nearest
-        before, after, affected = nearest[served], distances[order[-1], served], distances[:, served]
+        before = nearest[served]
+        after = distances[order[-1], served]
+        affected = distances[:, served]
         gains -= ((before - affected).relu() - (after - affected).relu()).sum(dim=1)
         nearest[served], gains[order[-1]] = after, -torch.inf
     return order

@@ -36,7 +36,8 @@ class SmallMapConv(nn.Conv2d):
         if max(height, width) > 2 or input.device.type != "cpu":
             return super().forward(input)
         rows, columns = range(0, height, self.stride[0]), range(0, width, self.stride[1])
-        cells, taps = input.permute(0, 2, 3, 1).reshape(count, -1), self.weight.permute(0, 2, 3, 1)
+        cells = input.permute(0, 2, 3, 1).reshape(count, -1)
+        taps = self.weight.permute(0, 2, 3, 1)
         outputs = [
             functional.linear(cells, taps[:, 1 - i : 1 - i + height, 1 - j : 1 - j + width].flatten(1), self.bias)
             for i, j in itertools.product(rows, columns)

@@ -57,8 +57,10 @@ class CompactTrunk(nn.Module):
         known = maps[:, -1:]
         for stage, side in zip(self.stages, self.sides, strict=True):
             convolution = _convolution(stage)
-            maps, known = stage(maps), functional.avg_pool2d(known, convolution.kernel_size, convolution.stride)
-            middle, places = torch.arange(side, device=maps.device).sub((side - 1) / 2).abs() < 1, _say(known)
+            maps = stage(maps)
+            known = functional.avg_pool2d(known, convolution.kernel_size, convolution.stride)
+            middle = torch.arange(side, device=maps.device).sub((side - 1) / 2).abs() < 1
+            places = _say(known)
             centre = (middle[:, None] & middle) + _STAND_IN / side**2
             weights = torch.cat([places, places * centre], dim=1).flatten(2)
             weights = (weights / weights.sum(dim=2, keepdim=True)).to(maps.dtype)
@@ -67,7 +69,9 @@ class CompactTrunk(nn.Module):
 
     def dense(self, field: Tensor, gap: int, weight: Tensor) -> Tensor:
         """`weight @ features` for every patch in a field. Strides become dilations, and pooling follows the weights."""
-        shape, maps, count = patch_count(field, self.size, gap), self.slopes(field, gap), len(weight)
+        shape = patch_count(field, self.size, gap)
+        maps = self.slopes(field, gap)
+        count = len(weight)
         known, total, used = maps[:, -1:], torch.zeros((), device=field.device), 0
         for stage, side in zip(self.stages, self.sides, strict=True):
             convolution, norm = _convolution(stage), list(stage.children())[1]

@@ -13,14 +13,18 @@ def strided_sums(field: Tensor, start: int, count: int, gap: int, shape: tuple[i
             field = field.narrow(axis, start, count).sum(dim=axis, keepdim=True)
             continue
         # Sums over 1, 2, 4... cells are built by doubling, and those that make up `count` are added.
-        total, done, width, runs = None, 0, 1, field.narrow(axis, start * gap, length + (count - 1) * gap)
+        total = None
+        done = 0
+        width = 1
+        runs = field.narrow(axis, start * gap, length + (count - 1) * gap)
         while done < count:
             if count & width:
                 part = runs.narrow(axis, done * gap, length)
                 total, done = part if total is None else total + part, done + width
             if done < count:
                 kept = runs.shape[axis] - width * gap
-                runs, width = runs.narrow(axis, 0, kept) + runs.narrow(axis, width * gap, kept), 2 * width
+                runs = runs.narrow(axis, 0, kept) + runs.narrow(axis, width * gap, kept)
+                width = 2 * width
         assert total is not None
         field = total
     return field
@@ -33,6 +37,7 @@ def patch_count(field: Tensor, size: int, gap: int) -> tuple[int, int]:
 
 def corner_differences(heights: Tensor, gap: int) -> tuple[Tensor, Tensor, Tensor]:
     """The rise to the east and to the south, and the twist, of each 2 x 2 of cells."""
-    across, down = heights[..., gap:] - heights[..., :-gap], heights[..., gap:, :] - heights[..., :-gap, :]
+    across = heights[..., gap:] - heights[..., :-gap]
+    down = heights[..., gap:, :] - heights[..., :-gap, :]
     upper, lower = across[..., :-gap, :], across[..., gap:, :]
     return (upper + lower) / 2, (down[..., :-gap] + down[..., gap:]) / 2, (lower - upper) / 2

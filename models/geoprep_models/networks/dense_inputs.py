@@ -46,7 +46,8 @@ class TileInputs(nn.Module):
             return (tiles - self.mean) / self.spread
         if way == "relief":
             return (tiles - tiles.nanmean(dim=(2, 3), keepdim=True)) / self.relief
-        low, high = tiles.nan_to_num(torch.inf).amin((2, 3), True), tiles.nan_to_num(-torch.inf).amax((2, 3), True)
+        low = tiles.nan_to_num(torch.inf).amin((2, 3), True)
+        high = tiles.nan_to_num(-torch.inf).amax((2, 3), True)
         return (tiles - low) / (high - low).clamp(min=1e-6)
 
     def _terrain(self, heights: Tensor, known: Tensor) -> list[Tensor]:

@@ -61,7 +61,9 @@ class PatchEncoder(Encoder):
         """The statistics; then each band's level at the centre, and three soft steps of it for a linear head."""
         first, size = self.arrays[0], self.sizes[self.arrays[0]]
         cells = torch.cat([(fields[first] - self.mean).nan_to_num(0), (~fields[first].isnan()).float()], dim=1)
-        count, gap, shape = min(size, 4 - size % 2), gaps[first], patch_count(cells, size, gaps[first])
+        count = min(size, 4 - size % 2)
+        gap = gaps[first]
+        shape = patch_count(cells, size, gaps[first])
         # The whole patch stands in where the centre has no data.
         sums = strided_sums(cells, (size - count) // 2, count, gap, shape) + 1e-9 * strided_sums(
             cells, 0, size, gap, shape
@@ -77,7 +79,8 @@ class PatchEncoder(Encoder):
 
     def dense(self, fields: Batch, gaps: dict[str, int], weight: Tensor) -> Tensor:
         """`weight @ features` for every patch in the fields, as (1, row, column, output)."""
-        total, used = functional.linear(self._given(fields, gaps).movedim(1, -1), weight[:, self.learned_width :]), 0
+        total = functional.linear(self._given(fields, gaps).movedim(1, -1), weight[:, self.learned_width :])
+        used = 0
         for name, trunk in self.trunks.items():
             assert isinstance(trunk, CompactTrunk)
             part, used = weight[:, used : used + trunk.width], used + trunk.width

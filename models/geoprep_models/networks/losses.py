@@ -54,7 +54,8 @@ def pixel_losses(logits: Tensor, truth: Tensor, weights: Tensor, names: Sequence
     """Any of "cross_entropy", "focal" and "dice", over the pixels whose truth is not -1; 0 if there are none."""
     log_shares = logits.float().movedim(1, -1).flatten(0, -2).log_softmax(dim=1)
     known, classes = truth.flatten() >= 0, truth.flatten().clamp(min=0)
-    log_right, weight = log_shares.gather(1, classes[:, None])[:, 0], weights[classes] * known
+    log_right = log_shares.gather(1, classes[:, None])[:, 0]
+    weight = weights[classes] * known
     weight = weight / summed(weight.sum()).clamp(min=1e-9)
 
     def dice() -> Tensor:

@@ -67,7 +67,8 @@ class PyramidEncoder(SceneEncoder):
         built: Any = (
             MixTransformer(name) if name in SIZES else timm_network(name, network.pretrained, features_only=True)
         )
-        self.network, self.widths = built, list(built.widths if name in SIZES else built.feature_info.channels())[-4:]
+        self.network = built
+        self.widths = list(built.widths if name in SIZES else built.feature_info.channels())[-4:]
         self.width = self.learned_width = self.widths[-1]
 
     def maps(self, normalised: Tensor) -> list[Tensor]:

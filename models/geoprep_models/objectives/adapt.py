@@ -39,7 +39,9 @@ class Adapt(Scene):
         return [*super().feeds(), self.target_feed("rover")]
 
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
-        settings, encoder, count = self.settings, self.model.encoder(), len(batches[-1]["image"])
+        settings = self.settings
+        encoder = self.model.encoder()
+        count = len(batches[-1]["image"])
         target, rover = encoder.fitted(batches[-1]["image"]), batches[-1].get("rover")
         parts = None if rover is None else (target, functional.interpolate(rover[:, None], encoder.size) > 0)
         images, masks = self.labelled_views(batches, parts)

@@ -37,21 +37,21 @@ class AdaptTokens(Tokens):
         return [*super().feeds(), self.target_feed()]
 
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
-        settings, source, target = self.settings, self.tokens(batches[:-1]), self.tokens(batches[-1:])
-        source, side = self._aligned(source, target) if settings.align else source, source.shape[-1]
-        shown, masks = self.views(source, self.class_indices(batches[:-1], 2 * side))
+        settings = self.settings
+        source = self.tokens(batches[:-1])
+        target = self.tokens(batches[-1:])
+        source = self._aligned(source, target) if settings.align else source
+        shown, masks = self.views(source, self.class_indices(batches[:-1], 2 * source.shape[-1]))
         if not settings.teacher:
             return {"loss": self.mask_loss(self.logits(shown), masks)}
-        lesson = (target, *self.teacher(target, settings.confidence))
+        labels, weights = self.teacher(target, settings.confidence)
         if settings.class_mix:
-            lesson = scene_views.class_mixed(*lesson, shown, masks[:, ::2, ::2], len(self.weights))
-        own, taught = self.logits(torch.cat([shown, lesson[0]])).split([len(shown), len(target)])
+            pasted = shown, masks[:, ::2, ::2], len(self.weights)
+            target, labels, weights = scene_views.class_mixed(target, labels, weights, *pasted)
+        own, taught = self.logits(torch.cat([shown, target])).split([len(shown), len(target)])
+        losses = functional.cross_entropy(taught.float(), labels, reduction="none") * weights
         share = settings.teacher * ((self.progress - _TEACHING_FROM) / (_FULLY_FROM - _TEACHING_FROM)).clamp(0, 1)
-        figures = {
-            "loss_masks": self.mask_loss(own, masks),
-            "loss_teacher": share
-            * (functional.cross_entropy(taught.float(), lesson[1], reduction="none") * lesson[2]).mean(),
-        }
+        figures = {"loss_masks": self.mask_loss(own, masks), "loss_teacher": share * losses.mean()}
         return {"loss": torch.stack(list(figures.values())).sum(), **figures}
 
     def _aligned(self, source: Tensor, target: Tensor) -> Tensor:
@@ -71,7 +71,8 @@ class _Head(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.decoder, self.classes = model.get_submodule("decoder"), model.get_submodule("head")
+        self.decoder = model.get_submodule("decoder")
+        self.classes = model.get_submodule("head")
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.classes(self.decoder([tokens]))

@@ -45,7 +45,8 @@ class Autoencoder(SelfSupervised):
         encoder = self.model.encoder()
         view = encoder.view(batches[0], self.augment)
         target = encoder.normalised(view)
-        code, figures = self.code(encoder.learned({name: self._spoilt(values) for name, values in view.items()})), {}
+        code = self.code(encoder.learned({name: self._spoilt(values) for name, values in view.items()}))
+        figures = {}
         if self.settings.kind == "variational":
             mean, log_variance = code.float().chunk(2, dim=1)
             code = mean + torch.randn_like(mean) * (log_variance / 2).exp()

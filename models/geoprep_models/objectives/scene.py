@@ -55,7 +55,8 @@ class Scene(Segment):
 
     def feeds(self) -> list[Feed]:
         """The sources share a batch in proportion to the roots of their sizes. With tags, those get half of it."""
-        tagged, sizes = self.tag_store(self.context), np.sqrt([len(samples) for _, samples in self.sources])
+        tagged = self.tag_store(self.context)
+        sizes = np.sqrt([len(samples) for _, samples in self.sources])
         shares = sizes / sizes.sum() / (1 if tagged is None else 2)
         feeds = [
             Feed(["image", "mask"], self._resampled(number), store=store, share=shares[number])
@@ -81,10 +82,8 @@ class Scene(Segment):
         store, samples = self.sources[source]
         if not self.settings.rare_sampling:
             return samples
-        table, masks = (
-            self.index_of[source].cpu(),
-            (mask for b in in_order(store, ["mask"], samples) for mask in b["mask"]),
-        )
+        table = self.index_of[source].cpu()
+        masks = (mask for b in in_order(store, ["mask"], samples) for mask in b["mask"])
         counts = np.stack(
             [np.bincount(table[mask.long()].flatten() + 1, minlength=len(self.weights) + 1)[1:] for mask in masks]
         )

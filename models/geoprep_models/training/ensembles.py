@@ -116,7 +116,8 @@ def _install(head: Ensemble, members: _Members, probe: Probe, forest: RandomFore
     children[feature < 0] = np.flatnonzero(feature < 0)[:, None]
     votes = np.zeros((roots[-1], members.classes))
     votes[:, forest.classes_] = np.concatenate([tree.value[:, 0] for tree in trees]) / len(trees)
-    rounded, passed = threshold.astype(np.float32), np.eye(members.features.shape[1])[members.learned :]
+    rounded = threshold.astype(np.float32)
+    passed = np.eye(members.features.shape[1])[members.learned :]
     numbers = {
         "weight": np.vstack([probe.weight, passed]),
         "bias": np.append(probe.bias, np.zeros(len(passed))),

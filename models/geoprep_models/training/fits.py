@@ -106,7 +106,8 @@ def _validation_scores(model: Model, context: Context) -> dict[str, float]:
     samples = context.labelled(VALIDATION)
     samples = samples[at_most(len(samples), _VALIDATED_SAMPLES // (10 if model.spec.segments else 1))]
     if model.spec.segments:
-        guess, tiles = model_guesser(model), tiles_with_truth(context.store, samples, model.spec.legend)
+        guess = model_guesser(model)
+        tiles = tiles_with_truth(context.store, samples, model.spec.legend)
         confusion = np.sum(
             [confusions(truth, guess(batch), np.array(0), 1, len(model.classes))[0] for batch, truth in tiles], axis=0
         )

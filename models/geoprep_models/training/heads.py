@@ -44,7 +44,9 @@ def with_heads(model: Model, fits: list[Context], clusters: np.ndarray) -> list[
 def _finished(
     model: Classifier, context: Context, samples: np.ndarray, values: np.ndarray, clusters: np.ndarray
 ) -> Model:
-    kind, learned, labels = objective_class(context.recipe), model.encoder().learned_width, context.labels[samples]
+    kind = objective_class(context.recipe)
+    learned = model.encoder().learned_width
+    labels = context.labels[samples]
     known, given, classes = samples[labels >= 0], values[labels >= 0], labels[labels >= 0]
     inner = folds = _buffered_folds(context.store, known, clusters[known])
     if model.spec.reads_terrain:

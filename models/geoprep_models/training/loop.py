@@ -42,7 +42,10 @@ class Learner(lightning.LightningModule):
         self, objective: Objective, checkpoint: Path, seconds: float, validate: Callable[[], dict[str, float]] | None
     ) -> None:
         super().__init__()
-        self.objective, self._checkpoint, self._seconds, self._validate = objective, checkpoint, seconds, validate
+        self.objective = objective
+        self._checkpoint = checkpoint
+        self._seconds = seconds
+        self._validate = validate
         self.history: History = []
         self._recent: list[dict[str, Tensor]] = []
         self._replay: Replay | None = None
