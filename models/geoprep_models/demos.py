@@ -1,5 +1,6 @@
 """`geoprep demo`: a whole workflow on a generated scene."""
 
+import importlib
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,6 +49,7 @@ def demo(
     """
     require_choice("The demo", scene, _SCENES)
     check_output(out, "demo", overwrite)
+    importlib.import_module("torch")  # without the models extra, fail before any work
     folder = Path(out)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "SYNTHETIC.txt").write_text(_NOTICE + "\n", encoding="utf-8")
