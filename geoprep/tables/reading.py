@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from geoprep.arguments import display_name
@@ -141,7 +142,7 @@ def _with_header(name: str, header: list[str], cells: pd.DataFrame, separator: s
     cells = cells.fillna("")
     while names and not names[-1] and (cells.iloc[:, len(names) - 1] == "").all():
         names.pop()
-    spilled = (cells.iloc[:, len(names) :] != "").any(axis=1).to_numpy()
+    spilled = ~_only(cells.iloc[:, len(names) :], [""] * cells.shape[1])
     if spilled.any():
         raise GeoprepError(
             f"{name}: data row {spilled.argmax() + 1} has more cells than the header ({listing(names)}). "
@@ -152,6 +153,14 @@ def _with_header(name: str, header: list[str], cells: pd.DataFrame, separator: s
         seen[column] += 1
         names[index] = column if seen[column] == 1 else f"{column} ({seen[column]})"
     cells = cells.iloc[:, : len(names)].set_axis(names, axis=1)
-    blank = pd.concat([cells[column].str.strip() == "" for column in names], axis=1).all(axis=1)
-    repeated_header = (cells == header[: len(names)]).all(axis=1)
-    return Table(name, cells[~blank & ~repeated_header].reset_index(drop=True), separator=separator)
+    skipped = _only(cells, [""] * len(names)) | _only(cells, header)
+    return Table(name, cells[~skipped].reset_index(drop=True), separator=separator)
+
+
+def _only(cells: pd.DataFrame, values: list[str]) -> np.ndarray:
+    """Which rows hold just these values. The first column usually rules them all out."""
+    rows = np.ones(len(cells), bool)
+    for column, value in zip(cells.columns, values, strict=False):
+        if rows.any():
+            rows &= (cells[column].str.strip() == value.strip()).to_numpy(bool)
+    return rows

@@ -1,5 +1,6 @@
 """A table whose columns are found by forgiving names and read as text or numbers."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -103,5 +104,6 @@ class Table:
         )
 
 
+@functools.lru_cache(maxsize=4096)
 def _without_unit(column: str) -> str:
     return column_key(re.sub(r"[(\[].*[)\]]\s*$|[_ .](m|dd|deg|wgs_?84)$", "", column, flags=re.IGNORECASE))
