@@ -9,6 +9,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections]
+extra_css: [wide.css]
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences, {toc: {permalink: true}}]
 plugins:
   - search

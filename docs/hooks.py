@@ -1,6 +1,5 @@
 """Adds to the manual the pages that live elsewhere in the repository, and those that are generated from the code."""
 
-import inspect
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -48,9 +47,8 @@ def _commands() -> str:
 def _python() -> str:
     def entries(package: Any) -> Iterator[str]:
         yield f"## `{package.__name__}`"
-        for value in (getattr(package, name) for name in package.__all__):
-            members = "\n    options: {show_if_no_docstring: true}" * inspect.isclass(value)
-            yield f"::: {value.__module__}.{value.__name__}{members}"
+        for value in (getattr(package, name) for name in sorted(package.__all__, key=str.swapcase)):
+            yield f"::: {value.__module__}.{value.__name__}"
 
     note = "Options that a function does not describe are explained under [Commands](commands.md)."
     return "\n\n".join(["# Python", note, *entries(geoprep), *entries(geoprep_models)])
@@ -60,6 +58,8 @@ def _tutorial(source: Path) -> dict[str, str | bytes]:
     """With its outputs and pictures, if `make manual` has run it."""
     executed = EXECUTED / f"{source.stem}.ipynb"
     notebook = jupytext.read(executed if executed.exists() else source)
+    for cell in (cell for cell in notebook.cells if "outputs" in cell):
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     text, resources = MarkdownExporter().from_notebook_node(notebook, {"unique_key": source.stem})
     text = re.sub(r"<style scoped>.*?</style>| border=\"1\" class=\"dataframe\"", "", text, flags=re.DOTALL)
     return {

@@ -1,8 +1,9 @@
 # %% [markdown]
 # # Let photos teach the bathymetry
 #
-# An AUV takes thousands of photos, and few get labels. `paired-dual` trains a bathymetry encoder to agree with a photo
-# encoder, so that unlabelled photos teach too. Mapping then needs only the bathymetry.
+# An AUV takes thousands of photos, and few get labels. `paired-dual` trains a bathymetry encoder to
+# agree with a photo encoder, so that unlabelled photos teach too. Mapping then needs only the
+# bathymetry.
 
 # %%
 from pathlib import Path
@@ -19,22 +20,41 @@ work = Path("tutorials/photos")
 generate_reef(seed=2).write(work, photos=True)
 
 # %% [markdown]
-# **Your own files go here.** The reef and its photos are synthetic. Photos are found in any subfolder, by the names in
-# the table. An ACFR `stereo_pose_est.data`, an IMOS CSV or a SQUIDLE+ export can be given as it is.
+# **Your own files go here.** The reef and its photos are synthetic. Photos are found in any
+# subfolder, by the names in the table. An ACFR `stereo_pose_est.data`, an IMOS CSV or a SQUIDLE+
+# export can be given as it is.
 
 # %%
-bathymetry, dives, photos, label = work / "bathymetry.tif", work / "dives.csv", work / "photos", "habitat"
+bathymetry, dives, photos, label = (
+    work / "bathymetry.tif",
+    work / "dives.csv",
+    work / "photos",
+    "habitat",
+)
 
 # %% [markdown]
 # ## Pair each photo with its patch
 
 # %%
 store = geoprep.patches(
-    bathymetry, dives, label=label, photos=photos, photo_size=48, out=work / "reef.zarr", overwrite=True
+    bathymetry,
+    dives,
+    label=label,
+    photos=photos,
+    photo_size=48,
+    out=work / "reef.zarr",
+    overwrite=True,
 )
 legend, labels = store.header.classes, store["label"]
-examples = np.array([np.random.default_rng(0).choice(np.flatnonzero(labels == code)) for code in legend.values])
-pairs = zip(legend.names, store.array("photo").read(examples), store.array("patch_32").read(examples), strict=True)
+examples = np.array(
+    [np.random.default_rng(0).choice(np.flatnonzero(labels == code)) for code in legend.values]
+)
+pairs = zip(
+    legend.names,
+    store.array("photo").read(examples),
+    store.array("patch_32").read(examples),
+    strict=True,
+)
 
 figure, axes = plt.subplots(
     2, len(legend), figsize=(11, 4), layout="constrained", subplot_kw={"xticks": [], "yticks": []}
@@ -50,8 +70,8 @@ plt.show()
 # %% [markdown]
 # ## Train with one label in twenty
 #
-# The recipe trains twice. The second time, each patch gets another patch's photo. That control, "Shuffled pairs", shows
-# how much comes from the pairing itself.
+# The recipe trains twice. The second time, each patch gets another patch's photo. That control,
+# "Shuffled pairs", shows how much comes from the pairing itself.
 
 # %%
 few = {"data.label_share": 0.05}
@@ -80,6 +100,7 @@ axes.invert_yaxis()
 plt.show()
 
 # %% [markdown]
-# This reef was made so that photos and relief both show the habitat. Whether they do on yours is what the shuffled
-# control tells you: on [the one real survey tried](../docs/seafloor.md#real-surveys), with 120 photos, pairing added
+# This reef was made so that photos and relief both show the habitat. Whether they do on yours is
+# what the shuffled control tells you: on
+# [the one real survey tried](../docs/seafloor.md#real-surveys), with 120 photos, pairing added
 # nothing.

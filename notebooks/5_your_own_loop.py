@@ -1,8 +1,8 @@
 # %% [markdown]
 # # A store in your own PyTorch loop
 #
-# The zoo is optional. This tutorial reads a store with xarray, trains a network of your own from geoprep's loader, and
-# then reads the same samples through an ordinary `DataLoader`.
+# The zoo is optional. This tutorial reads a store with xarray, trains a network of your own from
+# geoprep's loader, and then reads the same samples through an ordinary `DataLoader`.
 
 # %%
 from pathlib import Path
@@ -24,8 +24,11 @@ generate_reef(seed=3).write(work)
 
 # %%
 bathymetry, dives, label = work / "bathymetry.tif", work / "dives.csv", "habitat"
-store = geoprep.patches(bathymetry, dives, label=label, size=32, out=work / "reef.zarr", overwrite=True)
-geoprep.split(store)
+store = geoprep.patches(
+    bathymetry, dives, label=label, size=32, out=work / "reef.zarr", overwrite=True
+)
+parts = geoprep.split(store)["parts"]
+print({name: part["samples"] for name, part in parts.items()})
 
 # %% [markdown]
 # ## It is plain Zarr
@@ -38,12 +41,16 @@ print(xarray.open_zarr(store.path, chunks=None).drop_attrs())
 # %% [markdown]
 # ## Train
 #
-# The loader hands over whole batches as dicts of tensors, in a new order each epoch. Three things are yours to handle:
-# patches are in the raster's own units, their gaps are NaN, and the label -1 means unlabelled.
+# The loader hands over whole batches as dicts of tensors, in a new order each epoch. Three things
+# are yours to handle: patches are in the raster's own units, their gaps are NaN, and the label -1
+# means unlabelled.
 
 # %%
 torch.manual_seed(0)
-device, classes = "cuda" if torch.cuda.is_available() else "cpu", max(store.header.classes.values) + 1
+device, classes = (
+    "cuda" if torch.cuda.is_available() else "cpu",
+    max(store.header.classes.values) + 1,
+)
 loaders = {
     split: geoprep_models.loader(store, ["patch_32", "label"], split, batch_size=64, device=device)
     for split in ("train", "validation", "test")
@@ -61,19 +68,26 @@ def stage(before, after):
 @torch.no_grad()
 def accuracy(split):
     network.eval()
-    right = [(network(relief(b["patch_32"])).argmax(1) == b["label"])[b["label"] >= 0] for b in loaders[split]]
+    right = [
+        (network(relief(b["patch_32"])).argmax(1) == b["label"])[b["label"] >= 0]
+        for b in loaders[split]
+    ]
     return torch.cat(right).float().mean().item()
 
 
 stages = stage(1, 16), stage(16, 32), stage(32, 64)
-network = nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, classes)).to(device)
+network = nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, classes)).to(
+    device
+)
 optimizer, epochs = torch.optim.AdamW(network.parameters(), 5e-3), 20
 schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
 curves = {"train": [], "validation": []}
 for _ in range(epochs):
     network.train()
     for batch in loaders["train"]:
-        loss = nn.functional.cross_entropy(network(relief(batch["patch_32"])), batch["label"], ignore_index=-1)
+        loss = nn.functional.cross_entropy(
+            network(relief(batch["patch_32"])), batch["label"], ignore_index=-1
+        )
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -97,7 +111,8 @@ print(f"Test accuracy: {accuracy('test'):.3f}")
 # %% [markdown]
 # ## With your own sampler
 #
-# `Dataset` gives one sample at a time, for any `DataLoader`. Here, rare classes are drawn as often as common ones.
+# `Dataset` gives one sample at a time, for any `DataLoader`. Here, rare classes are drawn as often
+# as common ones.
 
 # %%
 dataset = geoprep_models.Dataset(store, ["patch_32", "label"], split="train")

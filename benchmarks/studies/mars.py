@@ -10,6 +10,11 @@ import geoprep_models
 from benchmarks.studies.trials import print_table, real_data
 
 HEADER = ["Soil", "Bedrock", "Sand", "mIoU of the three", "Big rock", "mIoU of the four", "Thresholded"]
+ROWS = {
+    "`mars-terrain`": ("mars-terrain", {}),
+    "With DINOv2-small": ("mars-terrain", {"network.photo_encoder": "facebook/dinov2-small"}),
+    "`segformer`": ("segformer", {}),
+}
 
 
 def ai4mars(work: Path) -> Path:
@@ -23,7 +28,8 @@ def figures(test: dict[str, Any]) -> list[float]:
 
 def run(work: Path) -> None:
     store, rows = ai4mars(work), []
-    for recipe in ("mars-terrain", "segformer"):
-        facts = geoprep_models.train(recipe, store, out=work / recipe, overwrite=True).summary()
-        rows.append([f"`{recipe}`", *figures(facts["metrics"]["test"]), f"{facts['seconds']:.0f} s"])
+    for name, (recipe, settings) in ROWS.items():
+        out = work / f"run-{len(rows)}"
+        facts = geoprep_models.train(recipe, store, set=settings, out=out, overwrite=True).summary()
+        rows.append([name, *figures(facts["metrics"]["test"]), f"{facts['seconds']:.0f} s"])
     print_table(["IoU", *HEADER, "Training"], rows)

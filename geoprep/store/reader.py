@@ -64,7 +64,7 @@ class StoredArray:
 
 
 class Store:
-    """Samples on disk. `store["label"]` reads a whole array."""
+    """Samples on disk. `store["label"]` reads a whole array, and `store.header` has its CRS and classes."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = as_path(path)
@@ -85,6 +85,7 @@ class Store:
 
     @property
     def names(self) -> list[str]:
+        """Of the arrays."""
         if is_url(self.path):  # a web server lists nothing
             found = list(read_json(self.path / "zarr.json")["consolidated_metadata"]["metadata"])
         else:
@@ -115,6 +116,7 @@ class Store:
         return f"<Store {display_name(self)}: {len(self):,} samples; {', '.join(self.names)}>"
 
     def array(self, name: str) -> StoredArray:
+        """One array, unread. Its `read(samples)` gives any samples in any order."""
         if name not in self:
             raise GeoprepError(f"{self.path} has no array {name!r}. It has: {listing(self.names)}.")
         return StoredArray.at(self.path / name)
@@ -152,6 +154,7 @@ class Store:
             return [found for found in workers.in_order(fault, every) if found]
 
     def summary(self) -> dict[str, Any]:
+        """What `info` prints."""
         header, labels = self.header, self["label"]
         arrays = {name: self.array(name) for name in self.names}
         facts = {
