@@ -13,8 +13,6 @@ from benchmarks.scenes import labelled_store, patch_store
 from geoprep.synthetic.mars import write_scenes
 from geoprep_models.objectives.simclr import SimCLR
 from geoprep_models.recipes.catalogue import names
-from geoprep_models.training import loop
-from geoprep_models.training.replay import Replay
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
@@ -41,26 +39,12 @@ def test_training_uses_mixed_precision_on_batches_made_on_the_device(tmp_path):
     torch.testing.assert_close(torch.from_numpy(geoprep_models.embed(run, store)[:64]), on_cpu, atol=0.05, rtol=0.05)
 
 
-class Unrecorded(Replay):
-    def __init__(self, objective, batches):
-        self._objective = objective
-
-    def __call__(self, *batches):
-        self._inputs = batches
-        return self._step()
-
-
 @pytest.mark.parametrize("recipe", [name for name in names() if name != "dinov2"])
-def test_a_replayed_step_learns_what_an_ordinary_one_does(recipe, stores, tiny_dinov2, no_reports):
+def test_every_recipe_trains_on_the_device(recipe, stores, tiny_dinov2, no_reports):
     kind = "tiles" if "unet" in recipe else "scenes" if recipe.startswith(("segformer", "mars")) else "patches"
     settings = {"steps": 6, "batch_size": 16, "learning_rate": 1e-4}
     if recipe.startswith("mars"):
         settings |= {"network.photo_encoder": str(tiny_dinov2), "network.photo_size": 56}
     target = stores[kind] if recipe.endswith(("uda", "adapt")) else None
-    losses = []
-    for step in (Replay, Unrecorded):
-        with mock.patch.object(loop, "Replay", step):
-            run = geoprep_models.train(recipe, stores[kind], target=target, out=step.__name__, set=settings)
-        losses.append(pd.read_csv(run.path / "logs/history.csv")["loss"])
-    assert run.facts["device"] == "cuda"
-    np.testing.assert_allclose(*losses, rtol=0.02)
+    run = geoprep_models.train(recipe, stores[kind], target=target, out="run", set=settings)
+    assert np.isfinite(pd.read_csv("run/logs/history.csv")["loss"]).all() and run.facts["device"] == "cuda"

@@ -71,8 +71,6 @@ class Objective(nn.Module, ABC):
     segments: ClassVar[bool] = False  # the model predicts every pixel
     takes_several_stores: ClassVar[bool] = False
     takes_target: ClassVar[bool] = False
-    # `forward` runs the same operations each time and never waits for the device, so a GPU can replay a recording.
-    replayable = False
     labels: Tensor
 
     def __init__(self, model: Model, context: Context) -> None:

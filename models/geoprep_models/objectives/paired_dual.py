@@ -29,7 +29,6 @@ class PairedDual(Paired):
         self.across = nn.ModuleDict(
             {kind: nn.Linear(widths[kind], self.settings.dimensions) for kind in widths if self.settings.across}
         )
-        self.replayable = not model.encoder("photo").frozen
         self._remembered: dict[int, Tensor] = {}
 
     def forward(self, *batches: Batch) -> dict[str, Tensor]:

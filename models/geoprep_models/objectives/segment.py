@@ -22,7 +22,7 @@ class Segment(Objective):
         dice: float = Field(0.0, ge=0)
         balance: float = Field(0.5, ge=0, le=1)  # 0 weighs pixels equally, 1 classes
 
-    trains_head = segments = replayable = True
+    trains_head = segments = True
     for_cameras = False
     weights: Tensor
     rarity: Tensor

@@ -14,8 +14,6 @@ class SupCon(Objective):
     class Settings(Section):
         temperature: float = Field(0.1, gt=0)
 
-    replayable = True
-
     def __init__(self, model: Model, context: Context) -> None:
         super().__init__(model, context)
         self.project = projection(model.encoder().learned_width, 256)

@@ -17,7 +17,7 @@ class Supervised(Objective):
         balance: float = Field(0.5, ge=0, le=1)  # 0 weighs samples equally, 1 classes
         smoothing: float = Field(0.05, ge=0, lt=1)
 
-    trains_head = replayable = True
+    trains_head = True
     weights: Tensor
 
     def __init__(self, model: Model, context: Context) -> None:

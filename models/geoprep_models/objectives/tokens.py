@@ -20,8 +20,6 @@ class Tokens(Scene):
         dropout: float = Field(0.2, ge=0, lt=1)  # of the encoder's channels
         splice: bool = True  # join the left of one image to the right of another
 
-    replayable = False
-
     def __init__(self, model: Model, context: Context) -> None:
         super().__init__(model, context)
         encoder = model.encoder()

@@ -22,7 +22,6 @@ from geoprep_models.devices import choose_device, precision_for
 from geoprep_models.objectives.base import Objective
 from geoprep_models.tensorfiles import load_tensors, prefixed, save_tensors, under
 from geoprep_models.training.ranks import trainer_settings
-from geoprep_models.training.replay import Replay
 from geoprep_models.training.schedule import Schedule
 
 _LOGGED_POINTS = 50
@@ -48,7 +47,6 @@ class Learner(lightning.LightningModule):
         self._validate = validate
         self.history: History = []
         self._recent: list[dict[str, Tensor]] = []
-        self._replay: Replay | None = None
         self._saved_at = time.monotonic()
         self.advance: Callable[[float], None] = lambda amount: None
 
@@ -128,20 +126,9 @@ class Learner(lightning.LightningModule):
         return None
 
     def training_step(self, batches: tuple[Batch, ...]) -> Tensor:
-        alone_in_bf16 = self.trainer.world_size == 1 and self.trainer.precision == "bf16-mixed"
-        if self._replay is None and self.objective.replayable and alone_in_bf16:
-            self._replay = Replay(self.objective, batches)
-        figures = (self._replay or self.objective)(*batches)
+        figures = self.objective(*batches)
         self._recent.append({name: value.detach() for name, value in figures.items()})
         return figures["loss"]
-
-    def optimizer_zero_grad(self, *arguments: Any) -> None:
-        if self._replay is None:
-            super().optimizer_zero_grad(*arguments)
-
-    def backward(self, loss: Tensor, *arguments: Any, **options: Any) -> None:
-        if self._replay is None:
-            super().backward(loss, *arguments, **options)
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         before = self.schedule.progress
