@@ -79,8 +79,9 @@ pd.DataFrame(
 # %% [markdown]
 # ## Look at the masks
 #
-# Always train the source-only run too. Adaptation does not always pay: see
-# [what it gave on real images](../docs/mars.md#adaptation-and-few-labels).
+# Always train the source-only run too. On these scenes, adapting does not pay: the teacher smooths
+# away small, rare things such as big rocks. On
+# [real images](../docs/mars.md#adaptation-and-few-labels) it added a few points.
 
 # %%
 batch = next(iter(geoprep_models.loader(target, split="test", batch_size=6)))

@@ -33,7 +33,7 @@ bathymetry, dives, label = work / "bathymetry.tif", work / "dives.csv", "habitat
 
 # %%
 stores = {}
-figure, axes = plt.subplots(1, 2, figsize=(10, 5.4), layout="constrained")
+figure, axes = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
 for panel, by in zip(axes, ("random", "block"), strict=True):
     store = stores[by] = geoprep.patches(
         bathymetry, dives, label=label, out=work / f"{by}.zarr", overwrite=True
@@ -98,5 +98,6 @@ plt.show()
 
 # %% [markdown]
 # The block split's score is less certain, and its interval says so, but it is the one that
-# describes new ground. With a few hundred labels, use `geoprep.split(store, folds=5)`, so that
-# every label is tested once.
+# describes new ground. The random split flatters most where dives cover little of the map: with
+# `dives=8`, its gap nearly closes. With a few hundred labels, use `geoprep.split(store, folds=5)`,
+# so that every label is tested once.
