@@ -33,12 +33,12 @@ def run(work: Path) -> Iterator[Row]:
                 f"{job}, in memory", best_time(functools.partial(ours, array), 2), peer, best_time(theirs, 2), target
             )
         script = command_time(
-            sys.executable, rasterio_land.__file__, source, like, work / "theirs.tif", method, repeats=1
+            sys.executable, rasterio_land.__file__, source, like, work / "theirs.tif", method, repeats=2
         )
-        seconds = best_time(functools.partial(ours, source, out=out, overwrite=True), 1)
+        seconds = best_time(functools.partial(ours, source, out=out, overwrite=True), 2)
         yield Row(f"{job}, file to COG, Python", seconds, f"{peer}, as a script", script)
         options = ["--resampling", method, *["--classes", classes] * bool(classes), "-o", out, "--overwrite"]
-        seconds = command_time(*GEOPREP, "align", source, "--like", like, *options, repeats=1)
+        seconds = command_time(*GEOPREP, "align", source, "--like", like, *options, repeats=2)
         yield Row(f"{job}, file to COG, command", seconds, f"{peer}, as a script", script)
 
 

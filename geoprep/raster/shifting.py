@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from geoprep.raster.lattice import Lattice
 
-_CELLS_AT_ONCE = 1 << 16  # so that the steps' results stay in the processor's cache
+_CELLS_AT_ONCE = 1 << 17  # so that the steps' results stay in the processor's cache
 
 
 def shift(lattice: Lattice, corners: np.ndarray, fill: float, out: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,8 +70,8 @@ def write_cogs(
                 for writer in writers:
                     writer.close()
                 journal.save({"blocks": number + 1})
-        for writer in writers:
-            writer.finish(pool.count)
+        for finished in wait([pool.submit(writer.finish, pool.count) for writer in writers]).done:
+            finished.result()
 
 
 def deliver(
