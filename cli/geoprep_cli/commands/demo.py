@@ -9,7 +9,7 @@ from geoprep_cli.printing import show
 
 def demo(
     out: options.Out,
-    scene: Annotated[str, Argument(metavar="[seafloor|land|mars]")] = "seafloor",
+    scene: Annotated[str, Argument(metavar="seafloor|land|mars")] = "seafloor",
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
