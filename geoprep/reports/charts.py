@@ -64,16 +64,22 @@ def scatter(
     add_key(figure, colors | ({rest: UNLABELLED_COLOR} if (indices < 0).any() else {}))
 
 
-def grouped_bars(categories: Sequence[str], series: Mapping[str, Sequence[float]], label: str) -> Figure:
+def grouped_bars(
+    categories: Sequence[str],
+    series: Mapping[str, Sequence[float]],
+    label: str,
+    colors: Mapping[str, str] | None = None,
+) -> Figure:
+    key = {name: (colors or {}).get(name, default_color(number)) for number, name in enumerate(series)}
     figure, axes = new_axes(height=float(np.clip(1.4 + 0.11 * len(categories) * (len(series) + 1), 3, 14)))
     thickness = 0.8 / len(series)
-    for number, values in enumerate(series.values()):
+    for number, (name, values) in enumerate(series.items()):
         places = np.arange(len(categories)) - 0.4 + (number + 0.5) * thickness
-        axes.barh(places, values, thickness, color=default_color(number))
+        axes.barh(places, values, thickness, color=key[name])
     axes.set_yticks(range(len(categories)), [short(name) for name in categories])
     axes.invert_yaxis()
     axes.set_xlabel(label)
-    add_key(figure, {name: default_color(number) for number, name in enumerate(series)} if len(series) > 1 else {})
+    add_key(figure, key if len(series) > 1 else {})
     return figure
 
 

@@ -13,6 +13,7 @@ from geoprep.store.reader import Store
 
 _MOST_POINTS, _MOST_PIXELS = 40_000, 20_000_000
 _ROLES = Legend.of(["train", "validation", "test"], colors=["#0072b2", "#f0e442", "#d55e00"])
+_ROLE_COLORS = dict(zip(_ROLES.names, _ROLES.colors, strict=True)) | {"buffer": charts.UNLABELLED_COLOR}
 
 
 def store_sections(store: Store) -> list[Section]:
@@ -75,7 +76,9 @@ def _classes(store: Store, split: Split | None) -> Section:
         section.pictures.append(_pixel_shares(store, split))
         return section
     series = {name: list(counts.values()) for name, counts in (parts or {"all": totals}).items()}
-    section.pictures.append(Picture.of(charts.grouped_bars(legend.names, series, "Samples"), "Samples of each class."))
+    section.pictures.append(
+        Picture.of(charts.grouped_bars(legend.names, series, "Samples", _ROLE_COLORS), "Samples of each class.")
+    )
     return section
 
 
@@ -87,7 +90,9 @@ def _pixel_shares(store: Store, split: Split | None) -> Picture:
         some = np.random.default_rng(0).permutation(samples)[: max(1, _MOST_PIXELS // masks.sample_bytes)]
         counts = np.array(list(legend.counts(masks.read(some)).values()))
         series[name] = (100 * counts / max(counts.sum(), 1)).tolist()
-    return Picture.of(charts.grouped_bars(legend.names, series, "% of pixels"), "Each class's share of the pixels.")
+    return Picture.of(
+        charts.grouped_bars(legend.names, series, "% of pixels", _ROLE_COLORS), "Each class's share of the pixels."
+    )
 
 
 def _gallery(store: Store) -> Section:
