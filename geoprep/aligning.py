@@ -99,7 +99,7 @@ def _decoder(
     if classes is not None:
         class_map = load_class_map(classes)
         return Remapped(class_map, sources, grid), class_map.legend
-    plain_integers = all(s.dtype.kind != "f" and set(s.scales) == {1} and not any(s.offsets) for s in sources)
+    plain_integers = all(source.dtype.kind != "f" and source.unscaled for source in sources)
     if votes or (resampling == "nearest" and plain_integers) or (resampling is None and holds_classes(first)):
         if resampling is None and not first.colors:
             log.info("%s is read as classes. If it holds measurements, pass --resampling bilinear.", first.name)

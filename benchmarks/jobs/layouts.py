@@ -30,7 +30,6 @@ def run(work: Path) -> Iterator[Row]:
     bands = depths[:, :1500, :1500] * np.arange(1, 13, dtype=np.float32)[:, None, None]
     cases = {
         "striped LZW file": (_write(work / "lzw.tif", depths, tiled=False, compress="lzw"), scattered),
-        "int16": (_write(work / "int16.tif", (10 * depths).astype(np.int16)), scattered),
         "500 files": (mosaic, scattered),
         "longitude and latitude": (
             _write(work / "degrees.tif", depths, DEGREES, "EPSG:4326"),
@@ -40,8 +39,10 @@ def run(work: Path) -> Iterator[Row]:
     }
     for name, files in cases.items():
         yield from compared(f"20,000 patches, {name}", *files, scipy_patches, work)
+    decimetres = _write(work / "int16.tif", (10 * depths).astype(np.int16))
+    yield from compared("20,000 patches, int16", decimetres, scattered, scipy_patches, work, gain=10)
     files = _write(work / "bands.tif", bands), _table(work / "bands.csv", 20 + cells[:5000] % 1460)
-    yield from compared("5,000 patches, 12 bands", *files, scipy_patches, work)
+    yield from compared("5,000 patches, 12 bands", *files, scipy_patches, work, gain=12)
     files = _write(work / "tiny.tif", depths[:, :200, :200]), _table(work / "tiny.csv", 20 + cells[:50] % 160)
     yield from compared("50 patches from 200 x 200", *files, scipy_patches, work)
 

@@ -21,7 +21,7 @@ def run(work: Path) -> Iterator[Row]:
     points = scenes.points(work, scenes.SURVEY_SHAPE, 100_000)
     python, command = compared(job, survey, points, scipy_patches, work, target=4)
     yield python
-    lz4 = best_time(functools.partial(scipy_patches.cut, str(survey), str(points), str(work / "theirs.zarr"), "lz4"), 2)
+    lz4 = best_time(functools.partial(scipy_patches.cut, str(survey), str(points), str(work / "theirs.zarr"), "lz4"))
     yield Row("The same", python.ours, "SciPy script writing LZ4", lz4, 4)
     yield Row("The same", python.ours, "TorchGeo, from 500, writing nothing", _torchgeo(survey, points, 500) * 200, 100)
     yield command
@@ -29,19 +29,21 @@ def run(work: Path) -> Iterator[Row]:
     yield from compared("100 scattered patches from it", survey, few, rasterio_patches, work)
 
 
-def compared(job: str, raster: Path, points: Path, peer: ModuleType, work: Path, target: float = 2) -> list[Row]:
-    """From Python, and as a command."""
+def compared(
+    job: str, raster: Path, points: Path, peer: ModuleType, work: Path, target: float = 2, gain: float = 1
+) -> list[Row]:
+    """From Python, and as a command. `gain` is how many times larger than depths the raster's values are."""
     ours, theirs = work / "ours.zarr", work / "theirs.zarr"
     name = "SciPy script" if peer is scipy_patches else "rasterio loop"
     files = (str(raster), str(points), str(theirs))
     seconds = best_time(functools.partial(geoprep.patches, raster, points, size=32, out=ours, overwrite=True))
-    python = Row(f"{job}, Python", seconds, name, best_time(functools.partial(peer.cut, *files), 2), target)
+    python = Row(f"{job}, Python", seconds, name, best_time(functools.partial(peer.cut, *files)), target)
     store = geoprep.open_store(ours)
-    np.testing.assert_allclose(store["patch_32"], zarr.open_array(theirs)[:][store["row"]], atol=1e-3, rtol=1e-6)
+    np.testing.assert_allclose(store["patch_32"], zarr.open_array(theirs)[:][store["row"]], atol=1e-4 * gain)
     command = command_time(*GEOPREP, "patches", raster, "--points", points, "--size", 32, "-o", ours, "--overwrite")
     return [
         python,
-        Row("The same, command", command, name, command_time(sys.executable, peer.__file__, *files, repeats=2)),
+        Row("The same, command", command, name, command_time(sys.executable, peer.__file__, *files)),
     ]
 
 

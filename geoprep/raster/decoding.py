@@ -33,7 +33,7 @@ class Measurements:
             # A Python float is compared at the precision of a float raster.
             low, high = stored.min(), stored.max()
             complete = low > -_EXTREME and high < _EXTREME and not low <= nodata <= high
-            if set(source.scales) == {1} and not any(source.offsets):
+            if source.unscaled:
                 values = stored.astype(np.float32, copy=not complete)
             else:
                 scales, offsets = np.array([source.scales, source.offsets], float)[..., None, None]

@@ -51,6 +51,11 @@ class Source:
     names: dict[int, str] = field(default_factory=dict)
 
     @property
+    def unscaled(self) -> bool:
+        """Whether the stored numbers are the values themselves."""
+        return set(self.scales) == {1} and not any(self.offsets)
+
+    @property
     def location(self) -> str:
         """The name, as an absolute path if it is a file's."""
         return str(Path(self.path).resolve()) if self.path and Path(self.path).exists() else self.name
@@ -83,7 +88,7 @@ def open_sources(rasters: Any, crs: Any = None) -> list[Source]:
     sources = []
     for raster in as_list(rasters):
         if isinstance(raster, str | os.PathLike):
-            with gdal_settings():
+            with gdal_settings():  # else rasterio sets up GDAL anew for each file
                 sources += [_from_file(path) for path in raster_files(os.fspath(raster))]
         else:
             sources.append(_from_array(raster))

@@ -62,9 +62,10 @@ class Run:
         """The test scores of the model and its controls, as `evaluate` prints them."""
         import pandas as pd
 
-        if self.metrics is None:
+        metrics = self.metrics
+        if metrics is None:
             raise GeoprepError(f"{self.path} was trained without labels, so it has no scores.")
-        header, rows = score_table(self.metrics)
+        header, rows = score_table(metrics)
         return pd.DataFrame(rows, columns=header).set_index(header[0]).rename_axis(None)
 
     def summary(self) -> dict[str, Any]:

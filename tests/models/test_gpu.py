@@ -24,7 +24,8 @@ def stores(tmp_path_factory):
     return {"scenes": scenes, **{kind: labelled_store(folder, kind) for kind in ("patches", "tiles")}}
 
 
-def test_training_uses_mixed_precision_on_batches_made_on_the_device(tmp_path):
+@pytest.mark.parametrize("recipe", ["simclr", "simclr-resnet18"])
+def test_training_uses_mixed_precision_on_batches_made_on_the_device(recipe, tmp_path):
     seen, forward = set(), SimCLR.forward
 
     def watched(self, batch):
@@ -33,7 +34,7 @@ def test_training_uses_mixed_precision_on_batches_made_on_the_device(tmp_path):
 
     store = patch_store(tmp_path, 2000)
     with mock.patch.object(SimCLR, "forward", watched):
-        run = geoprep_models.train("simclr", store, out="run", set={"steps": 20})
+        run = geoprep_models.train(recipe, store, out="run", set={"steps": 20})
     assert seen == {("cuda", True)}
     on_cpu = run.model().embed(torch.from_numpy(geoprep.open_store(store)["patch_32"][:64]))
     torch.testing.assert_close(torch.from_numpy(geoprep_models.embed(run, store)[:64]), on_cpu, atol=0.05, rtol=0.05)

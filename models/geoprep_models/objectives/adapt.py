@@ -84,7 +84,7 @@ class Adapt(Scene):
         views = torch.cat([gathered(half) for half in self.project(maps[-1].mean(dim=(2, 3))).chunk(2)])
         logits = similarities(views, torch.cat([views, self.queue]), 0.2)
         logits = logits.masked_fill(torch.eye(*logits.shape, dtype=torch.bool, device=views.device), -torch.inf)
-        self.queue.copy_(torch.cat([views.detach().float(), self.queue])[: len(self.queue)])
+        self.queue = torch.cat([views.detach().float(), self.queue])[: len(self.queue)]
         return contrast(logits, torch.arange(len(views), device=views.device).roll(len(views) // 2))["loss"]
 
     def after_step(self, progress: float) -> None:

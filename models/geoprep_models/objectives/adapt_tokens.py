@@ -38,6 +38,8 @@ class AdaptTokens(Tokens):
 
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
         settings = self.settings
+        if not settings.align and not settings.teacher:  # the target plays no part, so it is not encoded
+            return super().forward(*batches[:-1])
         source = self.tokens(batches[:-1])
         target = self.tokens(batches[-1:])
         source = self._aligned(source, target) if settings.align else source

@@ -117,10 +117,10 @@ class Learner(lightning.LightningModule):
             self.trainer.should_stop = True
             return -1
         seed = seed_for(self.objective.context.seed, self.schedule.step, self.trainer.global_rank)
-        # torch.manual_seed records a stack trace for each kind of device that is not in use, which is slow.
-        torch.default_generator.manual_seed(seed)
-        if self.device.type != "cpu":
-            torch.get_device_module(self.device).manual_seed(seed)
+        if self.device.type == "cpu":
+            torch.default_generator.manual_seed(seed)
+        else:
+            torch.manual_seed(seed)
         for group in self._optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate * group["rate"]
         return None
