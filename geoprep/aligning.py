@@ -33,8 +33,8 @@ RESAMPLING = ("bilinear", "nearest", "average", "mode", "majority", *GDAL_METHOD
 
 
 def align(
-    rasters: "RasterLike | Sequence[RasterLike]",
-    like: "RasterLike | None" = None,
+    rasters: RasterLike | Sequence[RasterLike],
+    like: RasterLike | None = None,
     *,
     out: PathLike | None = None,
     crs: Any = None,
@@ -48,7 +48,7 @@ def align(
     scheduler: Any = None,
     dry_run: bool = False,
     overwrite: bool = False,
-) -> "Path | DataArray | Size":
+) -> Path | DataArray | Size:
     """Resample a mosaic, once, onto a grid. Writes a COG to `out`, or returns a DataArray without it.
 
     Args:

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from geoprep.errors import redacted
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def as_list(value: Any) -> list[Any]:

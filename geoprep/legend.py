@@ -41,13 +41,13 @@ class Legend:
     colors: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, names: Sequence[str], values: Iterable[int] | None = None, colors: Sequence[str] = ()) -> "Legend":
+    def of(cls, names: Sequence[str], values: Iterable[int] | None = None, colors: Sequence[str] = ()) -> Legend:
         codes = tuple(int(value) for value in (range(len(names)) if values is None else values))
         given = list(colors) or [""] * len(names)
         return cls(codes, tuple(names), tuple(color or default_color(index) for index, color in enumerate(given)))
 
     @classmethod
-    def from_json(cls, rows: list[dict[str, Any]]) -> "Legend":
+    def from_json(cls, rows: list[dict[str, Any]]) -> Legend:
         return cls.of([row["name"] for row in rows], [row["value"] for row in rows], [row["color"] for row in rows])
 
     def to_json(self) -> list[dict[str, Any]]:
@@ -61,7 +61,7 @@ class Legend:
     def cf_attributes(self) -> dict[str, Any]:
         return {"flag_values": list(self.values), "flag_meanings": " ".join("_".join(n.split()) for n in self.names)}
 
-    def indices(self, codes: np.ndarray, within: "Legend | None" = None) -> np.ndarray:
+    def indices(self, codes: np.ndarray, within: Legend | None = None) -> np.ndarray:
         """Each code's index here, or that of the class with the same name in another legend. -1 if there is none."""
         places = {name_key(name): index for index, name in enumerate((self if within is None else within).names)}
         table = np.full(max(IGNORED_PIXEL, *self.values, 0) + 2, UNLABELLED, np.int16)

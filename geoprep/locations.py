@@ -45,7 +45,7 @@ def reaching(location: Any) -> Iterator[None]:
     """Each kind of storage has its own errors."""
     try:
         yield
-    except (GeoprepError, ImportError):
+    except GeoprepError, ImportError:
         raise
     except Exception as error:
         if not is_url(location):

@@ -30,7 +30,7 @@ MOST_SAMPLES = 100_000_000
 
 
 def patches(
-    rasters: "RasterLike | Sequence[RasterLike]",
+    rasters: RasterLike | Sequence[RasterLike],
     points: Any = None,
     *,
     out: PathLike,
@@ -172,7 +172,7 @@ def _shapes(sizes: list[int], scales: list[int]) -> list[PatchShape]:
 
 
 def _candidates(
-    cutter: Cutter, survey: "Points | None", places: tuple[np.ndarray, ...], random: int, seed: int, pool: Workers
+    cutter: Cutter, survey: Points | None, places: tuple[np.ndarray, ...], random: int, seed: int, pool: Workers
 ) -> dict[str, np.ndarray]:
     """The store's columns for every survey row and then every random place."""
     base = cutter.stack.base

@@ -29,7 +29,7 @@ _TASK_ROWS = 128  # small enough for a window's sums to stay in the processor's 
 
 
 def terrain(
-    dem: "RasterLike | Sequence[RasterLike]",
+    dem: RasterLike | Sequence[RasterLike],
     *,
     out: PathLike | None = None,
     layer: str | Sequence[str] = ATTRIBUTES,
@@ -41,7 +41,7 @@ def terrain(
     scheduler: Any = None,
     dry_run: bool = False,
     overwrite: bool = False,
-) -> "Path | DataArray | Size":
+) -> Path | DataArray | Size:
     """One band, such as `slope_3`, for each layer and scale. Writes a COG to `out`, or returns a DataArray.
 
     Args:

@@ -4,12 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from geoprep.errors import require_range
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def available_cores() -> int:
@@ -37,7 +34,7 @@ class Workers(ThreadPoolExecutor):
         if self._cluster:
             self._cluster.close()
 
-    def in_order(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def in_order[Task, Result](self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Like `map`, but only a few tasks run ahead of the consumer. These are the tasks that go to a cluster."""
         submit = self._cluster.submitter(function) if self._cluster else lambda task: self.submit(function, task)
         ahead = 2 * max(self.count, self._cluster.threads if self._cluster else 0)

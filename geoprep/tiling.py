@@ -31,7 +31,7 @@ _CACHE_BYTES = 384 << 20  # two rows of aligned blocks across a swath, so that n
 
 
 def tiles(
-    rasters: "RasterLike | Sequence[RasterLike]",
+    rasters: RasterLike | Sequence[RasterLike],
     mask: Any = None,
     *,
     out: PathLike,
@@ -40,7 +40,7 @@ def tiles(
     classes: PathLike | None = None,
     label: str | None = None,
     min_valid: float = 0.5,
-    like: "RasterLike | None" = None,
+    like: RasterLike | None = None,
     crs: Any = None,
     res: float | Sequence[float] | None = None,
     layer: Mapping[str, RasterLike] | None = None,

@@ -69,7 +69,7 @@ def upright(path: Path, least_side: int | None = None) -> Image.Image | None:
             ImageOps.exif_transpose(image, in_place=True)
     except GeoprepError:
         raise
-    except (OSError, SyntaxError, ValueError):
+    except OSError, SyntaxError, ValueError:
         return None
     if image.mode.startswith("I"):
         return Image.fromarray(np.rint(np.clip(np.asarray(image) / 257, 0, 255)).astype(np.uint8))

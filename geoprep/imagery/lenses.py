@@ -33,7 +33,7 @@ class Table:
     outside: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray, seen: np.ndarray, frame: tuple[float, ...]) -> "Table":
+    def of(cls, x: np.ndarray, y: np.ndarray, seen: np.ndarray, frame: tuple[float, ...]) -> Table:
         left, top, right, bottom = frame
         outside = ~seen | (x < left - 0.5) | (x > right - 0.5) | (y < top - 0.5) | (y > bottom - 0.5)
         x, y = np.clip(x, left, right - 1), np.clip(y, top, bottom - 1)
@@ -156,6 +156,6 @@ def _read_calibration(path: Path) -> Calibration:
         matrix = np.reshape(content["K"], (3, 3)).astype(float)
         distortion = np.reshape(content["D"], 4).astype(float)
         size = (int(content["width"]), int(content["height"])) if "width" in content else None
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise GeoprepError(f"{path} needs K (3 x 3) and D (4 values) of OpenCV's fisheye model.") from None
     return Calibration(size, (matrix[0, 0], matrix[1, 1]), (matrix[0, 2], matrix[1, 2]), tuple(distortion))

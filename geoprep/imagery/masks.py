@@ -23,7 +23,7 @@ def pixels_of(path: Path, colors: bool = False) -> np.ndarray:
         with opened_image(path) as image:
             rgb = image.mode in ("RGB", "RGBA") or (colors and image.mode == "P")
             return np.asarray(image.convert("RGB") if rgb else image.getchannel(0) if image.mode == "LA" else image)
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         raise corrupt_error(path) from None
 
 

@@ -86,7 +86,7 @@ def _straighten(lens: Lens, source: Path, target: Path, is_mask: bool) -> None:
                 straight.save(target)
                 return
         pixels = cv2.imdecode(np.fromfile(source, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         pixels = None
     if pixels is None:
         raise corrupt_error(source)

@@ -31,7 +31,7 @@ class Ground:
     synthetic: bool
 
     @classmethod
-    def of(cls, source: Any, raster_crs: Any = None) -> "Ground":
+    def of(cls, source: Any, raster_crs: Any = None) -> Ground:
         if not hasattr(source, "dims") and Map.is_at(source):
             path = Map(source).layer("ground")
             if not path.exists():
@@ -42,11 +42,11 @@ class Ground:
         return cls._from_bathymetry(source, raster_crs)
 
     @classmethod
-    def _from_bands(cls, grid: Grid, bands: np.ndarray, synthetic: bool) -> "Ground":
+    def _from_bands(cls, grid: Grid, bands: np.ndarray, synthetic: bool) -> Ground:
         return cls(grid, bands[0], bands[1], bands[2], bands[3], bands[len(GROUND_BANDS) :], synthetic)
 
     @classmethod
-    def _from_bathymetry(cls, raster: Any, raster_crs: Any) -> "Ground":
+    def _from_bathymetry(cls, raster: Any, raster_crs: Any) -> Ground:
         """The features are slope, ruggedness and position at three scales."""
         with open_stack(raster, None, raster_crs, unit="m") as stack, Workers() as pool:
             if holds_classes(stack.base.sources[0]):

@@ -36,29 +36,29 @@ class Window(NamedTuple):
         """The window as rasterio takes it."""
         return (self.top, self.bottom), (self.left, self.right)
 
-    def grown(self, cells: int) -> "Window":
+    def grown(self, cells: int) -> Window:
         return Window(self.top - cells, self.left - cells, self.height + 2 * cells, self.width + 2 * cells)
 
-    def overlap(self, other: "Window") -> "Window | None":
+    def overlap(self, other: Window) -> Window | None:
         top, left = max(self.top, other.top), max(self.left, other.left)
         height = min(self.bottom, other.bottom) - top
         width = min(self.right, other.right) - left
         return Window(top, left, height, width) if height > 0 and width > 0 else None
 
-    def relative_to(self, other: "Window") -> "Window":
+    def relative_to(self, other: Window) -> Window:
         return Window(self.top - other.top, self.left - other.left, self.height, self.width)
 
     def of(self, array: np.ndarray) -> np.ndarray:
         """This window's view of an array whose last axes are rows and columns."""
         return array[..., self.top : self.bottom, self.left : self.right]
 
-    def blocks(self, height: int, width: int) -> Iterator["Window"]:
+    def blocks(self, height: int, width: int) -> Iterator[Window]:
         """Cover the window row by row; the last blocks are smaller."""
         for top in range(self.top, self.bottom, height):
             for left in range(self.left, self.right, width):
                 yield Window(top, left, min(height, self.bottom - top), min(width, self.right - left))
 
-    def in_swaths(self, side: int) -> Iterator["Window"]:
+    def in_swaths(self, side: int) -> Iterator[Window]:
         """Square blocks, down one strip of 16 after another, so that neighbours come soon after each other."""
         for swath in self.blocks(self.height, 16 * side):
             yield from swath.blocks(side, side)
@@ -80,7 +80,7 @@ class Grid:
     width: int
 
     @classmethod
-    def covering(cls, crs: CRS | None, bounds: tuple[float, ...], res: tuple[float, float]) -> "Grid":
+    def covering(cls, crs: CRS | None, bounds: tuple[float, ...], res: tuple[float, float]) -> Grid:
         """The north-up grid that starts at the top-left corner of `bounds` and covers them."""
         west, south, east, north = bounds
         height = math.ceil((north - south) / res[1] - SNAP)
@@ -111,12 +111,12 @@ class Grid:
         x, y = self.to_world(np.array([0, self.width] * 2), np.array([0, 0, self.height, self.height]))
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
-    def cut(self, window: Window) -> "Grid":
+    def cut(self, window: Window) -> Grid:
         t = self.transform
         x, y = self.to_world(np.array(window.left), np.array(window.top))
         return Grid(self.crs, Affine(t.a, t.b, float(x), t.d, t.e, float(y)), window.height, window.width)
 
-    def coarsened(self, factor: int) -> "Grid":
+    def coarsened(self, factor: int) -> Grid:
         """The grid from the same corner whose cells are `factor` times as wide."""
         t = self.transform
         wider = Affine(t.a * factor, t.b * factor, t.c, t.d * factor, t.e * factor, t.f)
@@ -147,7 +147,7 @@ class Grid:
         with np.errstate(invalid="ignore"):
             return (t.e * east - t.b * north) / determinant, (t.a * north - t.d * east) / determinant
 
-    def offset_in(self, other: "Grid") -> tuple[float, float] | None:
+    def offset_in(self, other: Grid) -> tuple[float, float] | None:
         """The column and row of this grid's corner in `other`, if they differ only by a shift."""
         mine, theirs = self.transform, other.transform
         drift = max(abs(mine.a - theirs.a), abs(mine.b - theirs.b), abs(mine.d - theirs.d), abs(mine.e - theirs.e))

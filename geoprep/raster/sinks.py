@@ -82,7 +82,7 @@ def deliver(
     inputs: Sequence[object],
     overwrite: bool,
     dry_run: bool,
-) -> "Path | DataArray | Size":
+) -> Path | DataArray | Size:
     """Compute every block, into the file `out` or else into a DataArray."""
     if dry_run:
         return Size(product.grid.height * product.grid.width, "cells", product.raw_bytes)
@@ -100,7 +100,7 @@ def deliver(
     return _data_array(product, cells)
 
 
-def _data_array(product: Product, cells: np.ndarray) -> "DataArray":
+def _data_array(product: Product, cells: np.ndarray) -> DataArray:
     import rioxarray  # noqa: F401  (registers the .rio accessor)
     import xarray as xr
 

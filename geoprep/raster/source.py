@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -23,7 +23,7 @@ from geoprep.raster.handles import Handles, gdal_settings, open_file, remote_set
 if TYPE_CHECKING:
     from xarray import DataArray
 
-RasterLike: TypeAlias = "PathLike | DataArray"
+type RasterLike = PathLike | DataArray
 SYNTHETIC_TAG = "GEOPREP_SYNTHETIC"
 CLASSES_TAG = "GEOPREP_CLASSES"
 MAP_TAG = "GEOPREP_MAP"

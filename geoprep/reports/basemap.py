@@ -29,7 +29,7 @@ class Basemap:
     shade: np.ndarray | None
 
     @classmethod
-    def around(cls, store: Store) -> "Basemap":
+    def around(cls, store: Store) -> Basemap:
         """Shaded from the store's rasters if they are still where they were, or beside the store."""
         header, x, y = store.header, store["x"], store["y"]
         assert header.cell_size

@@ -47,7 +47,7 @@ def scatter(
 ) -> None:
     """Points coloured by their index in the legend, over small grey ones for index -1."""
     x, y = places.T
-    size = float(np.clip(12000 / max((indices >= 0).sum(), 1), 3, 22))
+    size = float(np.clip(12000 / max(int((indices >= 0).sum()), 1), 3, 22))
     axes.scatter(
         x[indices < 0],
         y[indices < 0],

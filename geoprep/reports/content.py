@@ -15,7 +15,7 @@ class Picture:
     wide: bool = False
 
     @classmethod
-    def of(cls, figure: Figure, caption: str) -> "Picture":
+    def of(cls, figure: Figure, caption: str) -> Picture:
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=120, bbox_inches="tight", metadata={"Software": None})
         return cls(caption, base64.b64encode(buffer.getvalue()).decode(), figure.get_figwidth() > 7)

@@ -34,7 +34,7 @@ def report(subjects: PathLike | Sequence[PathLike], *more: PathLike, out: PathLi
     return as_path(out)
 
 
-def map_report(of: "Map", run: Path | None) -> None:
+def map_report(of: Map, run: Path | None) -> None:
     """The page that goes with a map: its pictures, and the scores of the run behind it."""
     metrics = run and read_metrics(run)
     with matplotlib.rc_context(STYLE):

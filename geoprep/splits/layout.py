@@ -18,11 +18,11 @@ class Layout:
     labelled: np.ndarray
 
     @classmethod
-    def of(cls, store: Store, buffer: float = 0) -> "Layout":
+    def of(cls, store: Store, buffer: float = 0) -> Layout:
         return cls.at(store.header, store["x"], store["y"], store["label"] >= 0, buffer)
 
     @classmethod
-    def at(cls, header: Header, x: np.ndarray, y: np.ndarray, labelled: np.ndarray, buffer: float = 0) -> "Layout":
+    def at(cls, header: Header, x: np.ndarray, y: np.ndarray, labelled: np.ndarray, buffer: float = 0) -> Layout:
         assert header.cell_size and header.cell_metres
         cell = np.array(header.cell_metres)
         # Bilinear patches draw on half a cell beyond each edge. Tiles lie on whole cells, so neighbours only meet.
@@ -32,7 +32,7 @@ class Layout:
     def __len__(self) -> int:
         return len(self.places)
 
-    def subset(self, samples: np.ndarray) -> "Layout":
+    def subset(self, samples: np.ndarray) -> Layout:
         return replace(self, places=self.places[samples], labelled=self.labelled[samples])
 
     def touches(self, others: np.ndarray) -> np.ndarray:

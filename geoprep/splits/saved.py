@@ -39,7 +39,7 @@ class Split:
     fold: np.ndarray | None = None
 
     @classmethod
-    def read(cls, store: Store) -> "Split":
+    def read(cls, store: Store) -> Split:
         if "split" not in store:
             raise GeoprepError(f"{store.path} has no split. Run: geoprep split {store.path}")
         recorded = dict(store.array("split").attributes["geoprep"])

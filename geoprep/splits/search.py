@@ -19,7 +19,7 @@ class Jury:
     touching: np.ndarray  # (juror, juror)
 
     @classmethod
-    def drawn(cls, classes: np.ndarray, layout: Layout | None, random: np.random.Generator) -> "Jury":
+    def drawn(cls, classes: np.ndarray, layout: Layout | None, random: np.random.Generator) -> Jury:
         labelled = np.flatnonzero(classes >= 0) if (classes >= 0).any() else np.arange(len(classes))
         samples = random.permutation(labelled)[:_JUDGED_SAMPLES]
         if layout is None:

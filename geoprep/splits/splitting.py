@@ -88,7 +88,7 @@ class _Splitter:
     layout: Layout | None
 
     @classmethod
-    def of(cls, store: Store, settings: SplitSettings) -> "_Splitter":
+    def of(cls, store: Store, settings: SplitSettings) -> _Splitter:
         layout = Layout.of(store, settings.buffer) if "x" in store and settings.by != "random" else None
         return cls(store, settings, store.header.classes.indices(store["label"]), layout)
 

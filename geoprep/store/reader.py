@@ -30,7 +30,7 @@ class StoredArray:
     attributes: dict[str, Any]
 
     @classmethod
-    def at(cls, path: Path) -> "StoredArray":
+    def at(cls, path: Path) -> StoredArray:
         metadata = read_json(path / "zarr.json")
         dtype = np.dtype("T" if metadata["data_type"] == "string" else metadata["data_type"])
         rows = metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
@@ -125,13 +125,13 @@ class Store:
     def dropped_rows(self) -> Dropped:
         return Dropped(*(StoredArray.at(self.path / "dropped" / name).read() for name in Dropped.__dataclass_fields__))
 
-    def dropped(self) -> "pd.DataFrame":
+    def dropped(self) -> pd.DataFrame:
         """The rows that did not become samples: id, x, y and reason."""
         import pandas as pd
 
         return pd.DataFrame({name: values.tolist() for name, values in vars(self.dropped_rows).items()})
 
-    def to_xarray(self) -> "xr.Dataset":
+    def to_xarray(self) -> xr.Dataset:
         """A lazy view of every array."""
         import xarray as xr
 

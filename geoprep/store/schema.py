@@ -26,7 +26,7 @@ class PatchShape:
     scale: int = 1
 
     @classmethod
-    def parse(cls, name: str) -> "PatchShape | None":
+    def parse(cls, name: str) -> PatchShape | None:
         match = re.fullmatch(r"patch_(\d+)(?:x(\d+))?", name)
         return cls(int(match[1]), int(match[2] or 1)) if match else None
 
@@ -65,7 +65,7 @@ class Header:
         return {"format": FORMAT, "complete": True, **asdict(self), "classes": self.classes.to_json()}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Header":
+    def from_json(cls, content: dict[str, Any]) -> Header:
         known = {key: value for key, value in content.items() if key in cls.__dataclass_fields__}
         pairs = {key: tuple(known[key]) for key in ("cell_size", "cell_metres") if known.get(key)}
         return cls(**{**known, **pairs, "classes": Legend.from_json(known.get("classes", []))})
@@ -81,11 +81,11 @@ class Dropped:
     reason: np.ndarray
 
     @classmethod
-    def named(cls, ids: Any = (), reason: str = "") -> "Dropped":
+    def named(cls, ids: Any = (), reason: str = "") -> Dropped:
         nowhere = np.full(len(ids), np.nan)
         return cls(np.array(ids, TEXT), nowhere, nowhere, np.full(len(ids), reason, TEXT))
 
-    def __add__(self, other: "Dropped") -> "Dropped":
+    def __add__(self, other: Dropped) -> Dropped:
         return Dropped(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def counts(self) -> dict[str, int]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from geoprep.tasks import Workers
 
 _COLUMN_CHUNK = 1 << 18
 Piece = tuple[np.ndarray, dict[str, np.ndarray]]  # what a task has to tell, and its samples by array
-Task = TypeVar("Task")
 
 
 def _dimensions(name: str) -> list[str]:
@@ -119,7 +118,7 @@ class StoreWriter:
             self._streams[name] = _Stream(path / name, saved[f"{name}/waiting"], most_samples, workers)
             self._streams[name].restore(saved[f"{name}/waiting"], saved[f"{name}/checksums"])
 
-    def fill(self, title: str, compute: Callable[[Task], Piece], tasks: Sequence[Task]) -> np.ndarray:
+    def fill[Task](self, title: str, compute: Callable[[Task], Piece], tasks: Sequence[Task]) -> np.ndarray:
         """Append the samples of every task that an earlier try did not finish. Returns what all tasks had to tell."""
         done = int(self._progress.get(f"{title}/done", 0))
         facts = [self._progress[f"{title}/facts"]] if done else []

@@ -42,7 +42,7 @@ class Positions:
             "placed on it. Give its CRS with --raster-crs, or give the points in its own coordinates."
         )
 
-    def swapped(self) -> "Positions":
+    def swapped(self) -> Positions:
         return Positions(self.table, self.y, self.x, self.crs, self.origin)
 
     @property

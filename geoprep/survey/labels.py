@@ -24,7 +24,7 @@ class Labels:
     legend: Legend
 
     @classmethod
-    def none(cls, count: int) -> "Labels":
+    def none(cls, count: int) -> Labels:
         return cls(np.full(count, UNLABELLED, np.int16), Legend())
 
 

@@ -51,7 +51,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, rows: np.ndarray) -> "Points":
+    def take(self, rows: np.ndarray) -> Points:
         positions = replace(self.positions, x=self.positions.x[rows], y=self.positions.y[rows])
         labels = Labels(self.labels.codes[rows], self.labels.legend)
         return Points(self.ids[rows], positions, labels, self.groups[rows], self.names[rows], self.photos[rows])

@@ -74,7 +74,7 @@ def photo_time(path: Path) -> float:
         text = tags[ExifTags.Base.DateTimeOriginal] + tags.get(ExifTags.Base.OffsetTimeOriginal, "Z")
         fraction = float("0." + str(tags.get(ExifTags.Base.SubsecTimeOriginal, "0")).strip("\0 "))
         return datetime.strptime(text, "%Y:%m:%d %H:%M:%S%z").timestamp() + fraction
-    except (OSError, KeyError, ValueError):
+    except OSError, KeyError, ValueError:
         return np.nan
 
 

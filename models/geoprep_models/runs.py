@@ -58,7 +58,7 @@ class Run:
         """The evaluation made when training ended; None if the store had no labels."""
         return read_metrics(self.path)
 
-    def scores(self) -> "pd.DataFrame":
+    def scores(self) -> pd.DataFrame:
         """The test scores of the model and its controls, as `evaluate` prints them."""
         import pandas as pd
 

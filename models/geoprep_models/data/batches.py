@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from geoprep.errors import require_range
 from geoprep.store.reader import Store
 from geoprep.tasks import Workers
 
-Batch: TypeAlias = dict[str, Any]
+type Batch = dict[str, Any]
 INDEX = "index"  # each sample's place in the store; ask for it like an array
 PARTNER = "partner/"  # before an array's name: that array, but of each sample's partner
 DEFAULT_MEMORY = 2 << 30

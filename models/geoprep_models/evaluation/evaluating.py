@@ -43,7 +43,7 @@ def evaluate(run: PathLike, store: PathLike | None = None, *, fine_tune: bool = 
     return _classification(trial, fine_tune)
 
 
-def _classification(trial: "Trial", fine_tune: bool) -> dict[str, Any]:
+def _classification(trial: Trial, fine_tune: bool) -> dict[str, Any]:
     from geoprep_models.evaluation.classification import Controls, model_logits, trust_scores
     from geoprep_models.evaluation.readings import guesses_by_reading
 
@@ -71,7 +71,7 @@ def _classification(trial: "Trial", fine_tune: bool) -> dict[str, Any]:
     )
 
 
-def _summary(trial: "Trial", by_method: dict[str, np.ndarray], figures: tuple[str, ...]) -> dict[str, Any]:
+def _summary(trial: Trial, by_method: dict[str, np.ndarray], figures: tuple[str, ...]) -> dict[str, Any]:
     model, names = by_method.pop("model"), trial.legend.names
     blocks = int(model.any(axis=(1, 2)).sum())
     return {
@@ -87,7 +87,7 @@ def _summary(trial: "Trial", by_method: dict[str, np.ndarray], figures: tuple[st
     }
 
 
-def _cautions(trial: "Trial", support: np.ndarray, blocks: int) -> list[str]:
+def _cautions(trial: Trial, support: np.ndarray, blocks: int) -> list[str]:
     names, notes = np.array(trial.legend.names), []
     untaught = [
         name for name, count in zip(names, support, strict=True) if count and name not in trial.run.facts["taught"]

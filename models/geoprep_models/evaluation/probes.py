@@ -48,7 +48,7 @@ class Probe:
         mean: np.ndarray,
         scale: np.ndarray,
         sample_weights: np.ndarray | None = None,
-    ) -> "Probe":
+    ) -> Probe:
         """Fit a regression on `scaled`, which is `(features - mean) * scale`. The probe takes the plain features."""
         weight = np.zeros((classes, len(mean)), np.float32)
         bias = np.full(classes, NEVER, np.float32)

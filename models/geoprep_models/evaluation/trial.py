@@ -37,7 +37,7 @@ class Trial:
     _features: dict[tuple[int | None, str], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, run: Run, store: Store) -> "Trial":
+    def of(cls, run: Run, store: Store) -> Trial:
         require_compatible(run.spec, store)
         mine, theirs = run.spec.legend, store.header.classes
         if not len(mine) or not len(theirs):
@@ -61,7 +61,7 @@ class Trial:
         return cls._away(run, store, labelled, legend)
 
     @classmethod
-    def _away(cls, run: Run, store: Store, tested: np.ndarray, legend: Legend) -> "Trial":
+    def _away(cls, run: Run, store: Store, tested: np.ndarray, legend: Legend) -> Trial:
         """Another store: its test samples (all, if it has folds or no split) that are clear of the run's labels."""
         split, notes = Split.read(store) if "split" in store else None, []
         if split and split.fold is None:

@@ -28,7 +28,7 @@ class Layers:
 
     answers: Slider | Blender
     heights: AlignedStack
-    types: "TerrainTypes | None" = None
+    types: TerrainTypes | None = None
 
     @property
     def _stride(self) -> int:

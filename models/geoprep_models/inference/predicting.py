@@ -34,11 +34,11 @@ _DEFAULT_STRIDE, _DEFAULT_TYPES = 4, 8
 
 def predict(
     run: PathLike,
-    rasters: "RasterLike | Sequence[RasterLike]",
+    rasters: RasterLike | Sequence[RasterLike],
     *,
     out: PathLike,
     layer: Mapping[str, RasterLike] | None = None,
-    like: "RasterLike | None" = None,
+    like: RasterLike | None = None,
     stride: int | None = None,
     types: int | None = None,
     polygons: bool = False,

@@ -18,13 +18,13 @@ class Space:
     bias: np.ndarray
 
     @classmethod
-    def of(cls, features: np.ndarray, encoder: Encoder, labels: np.ndarray | None = None) -> "Space":
+    def of(cls, features: np.ndarray, encoder: Encoder, labels: np.ndarray | None = None) -> Space:
         """Principal components, and depth. Features that tell the classes apart count for more; -1 is no label."""
         learned = encoder.learned_width
         mean = features.mean(axis=0)
         scale = 1 / np.concatenate([standard_scale(part) for part in np.hsplit(features, [learned]) if part.size])
         given = np.arange(len(mean)) >= learned
-        weight = np.where(given, 1 / max(given.sum(), _FULL_SHARE_FROM), 1 / learned)
+        weight = np.where(given, 1 / max(int(given.sum()), _FULL_SHARE_FROM), 1 / learned)
         if labels is not None:
             weight = weight * (0.02 + _explained((features - mean) * scale, labels))
         scale = scale * np.sqrt(weight / weight.sum())

@@ -24,7 +24,7 @@ class TerrainTypes:
     centres: np.ndarray  # the commonest type first
 
     @classmethod
-    def found(cls, slider: Slider, count: int, seed: int, pool: Workers) -> "TerrainTypes":
+    def found(cls, slider: Slider, count: int, seed: int, pool: Workers) -> TerrainTypes:
         base = slider.stack.base
         x, y = Cutter(slider.stack, [PatchShape(1)], 1).random_places(_SAMPLES, seed, pool)
         if not len(x):

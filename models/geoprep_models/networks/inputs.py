@@ -21,7 +21,7 @@ class ArraySpec(BaseModel):
     relief: list[float]  # the usual deviation within one sample
 
     @classmethod
-    def measured(cls, store: Store, name: str, samples: np.ndarray) -> "ArraySpec":
+    def measured(cls, store: Store, name: str, samples: np.ndarray) -> ArraySpec:
         array = store.array(name)
         count = min(len(samples), 2048, max(1, _MEASURED_BYTES // (4 * int(np.prod(array.shape[1:])))))
         values = array.read(samples[np.linspace(0, len(samples) - 1, count).astype(int)]).astype(np.float32)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -11,7 +11,6 @@ from geoprep.arguments import PathLike, as_list
 from geoprep.errors import GeoprepError, listing
 from geoprep_models.recipes.schema import Recipe
 
-Model = TypeVar("Model", bound=BaseModel)
 _FOLDER = Path(__file__).parent
 
 
@@ -55,7 +54,7 @@ def load_recipe(
     return checked
 
 
-def validated(model: type[Model], content: Any, where: str) -> Model:
+def validated[Model: BaseModel](model: type[Model], content: Any, where: str) -> Model:
     try:
         return model.model_validate(content)
     except ValidationError as error:

@@ -21,7 +21,7 @@ class Schedule:
     _clock: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def of(cls, recipe: Recipe, batches_per_epoch: int, seconds: float) -> "Schedule":
+    def of(cls, recipe: Recipe, batches_per_epoch: int, seconds: float) -> Schedule:
         by_epochs = None if recipe.epochs is None else recipe.epochs * batches_per_epoch
         return cls(recipe, min(steps for steps in (recipe.steps, by_epochs) if steps is not None), seconds)
 
