@@ -13,7 +13,7 @@ import geoprep_cli
 import geoprep_models
 from benchmarks import jobs
 from benchmarks.harness import HEADER
-from geoprep.tasks import available_cores
+from geoprep.runtime.workers import available_cores
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ def step_seconds(objective: type, recipe: str, store: Any, work: Path, settings:
 
     clock: list[float] = []
     ticking = mock.patch.object(objective, "after_step", lambda *_: clock.append(time.perf_counter()))
-    with ticking, mock.patch("geoprep_models.training.fits._validation_scores", return_value={}):
+    with ticking, mock.patch("geoprep_models.training.folds._validation_scores", return_value={}):
         geoprep_models.train(recipe, store, out=work / "run", set=settings, overwrite=True)
     return (clock[-1] - clock[warm]) / (len(clock) - 1 - warm)
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.legend import Legend
+from geoprep.labels.legend import Legend
+from geoprep.runtime.workers import Workers
 from geoprep.store.schema import TEXT, Dropped, Header
 from geoprep.store.writer import StoreWriter
 from geoprep.synthetic.noise import field
-from geoprep.tasks import Workers
 
 SURVEY_SHAPE = (5161, 14044)
 WEST, NORTH, CELL = 560_000.0, 5_240_000.0, 2.0

@@ -3,7 +3,7 @@
 import functools
 
 import geoprep_models
-from geoprep.arguments import as_list
+from geoprep.runtime.arguments import as_list
 from geoprep.synthetic import country, mars, reef
 from geoprep_models.recipes.catalogue import load_recipe
 

@@ -10,7 +10,7 @@ import geoprep
 from benchmarks import scenes
 from benchmarks.harness import Row, step_seconds
 from benchmarks.peers import simclr_script
-from geoprep.tasks import available_cores
+from geoprep.runtime.workers import available_cores
 from geoprep_models.objectives.simclr import SimCLR
 
 

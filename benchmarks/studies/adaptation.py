@@ -13,7 +13,7 @@ import geoprep
 import geoprep_models
 from benchmarks.studies.mars import HEADER, ai4mars, figures
 from benchmarks.studies.trials import print_table, real_data, side_by_side
-from geoprep.scoretext import further_facts
+from geoprep.results.score_tables import further_facts
 from geoprep.synthetic.mars import write_scenes
 
 SMALL, FEW = {"steps": 500, "network.photo_size": 96}, {"data.label_share": 100 / 1800}

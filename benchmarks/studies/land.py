@@ -6,7 +6,7 @@ from typing import Any
 import geoprep
 import geoprep_models
 from benchmarks.studies.trials import print_table, real_data, side_by_side
-from geoprep.scoretext import with_interval
+from geoprep.results.score_tables import with_interval
 
 SITES = {
     "Zion, 8 classes": ("zion/srtm.tif", "zion/nlcd.tif", "EPSG:26912", 30),

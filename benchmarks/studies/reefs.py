@@ -9,7 +9,7 @@ import rasterio
 
 import geoprep
 import geoprep_models
-from geoprep.legend import Legend
+from geoprep.labels.legend import Legend
 from geoprep.synthetic.reef import HABITATS, Reef
 
 

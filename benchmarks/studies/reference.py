@@ -6,7 +6,7 @@ from typing import Any
 import geoprep
 import geoprep_models
 from benchmarks.studies.trials import mean_and_range, photo_reef, print_table, side_by_side
-from geoprep.scoretext import CONTROLS
+from geoprep.results.score_tables import CONTROLS
 
 SEEDS, SPLITS = (1, 2, 3), ("random", "line", "block")
 SMALL = {"steps": 250, "batch_size": 64, "network.width": 16}

@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.harness import GEOPREP
 from benchmarks.studies.habitat import SETS, cover_map
 from benchmarks.studies.trials import print_table, real_data, side_by_side
-from geoprep.scoretext import further_facts
+from geoprep.results.score_tables import further_facts
 
 SHOWN = ("majority", "depth", "position", "untrained", "forest")
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import geoprep
+from geoprep.runtime.workers import available_cores
 from geoprep.synthetic.reef import generate_reef
-from geoprep.tasks import available_cores
 
 
 def real_data() -> Path:

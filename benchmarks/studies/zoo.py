@@ -6,7 +6,7 @@ from typing import Any
 import geoprep
 import geoprep_models
 from benchmarks.studies.trials import photo_reef, print_table, side_by_side
-from geoprep.scoretext import CONTROLS, with_interval
+from geoprep.results.score_tables import CONTROLS, with_interval
 
 NO_CONTROL = {"objective.control": False}
 RECIPES = {

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import geoprep
-from geoprep.errors import GeoprepError, redacted
+from geoprep.runtime.errors import GeoprepError, redacted
 
 _COMMANDS = (
     *("demo", "info", "align", "terrain", "calibrate", "defisheye", "patches", "tiles", "images", "split"),

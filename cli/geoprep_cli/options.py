@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 
 Rasters = Annotated[list[str], Argument(metavar="RASTER...", help="Files or folders, read as one mosaic.")]
 StorePath = Annotated[str, Argument(metavar="STORE")]

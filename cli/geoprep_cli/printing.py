@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from geoprep import scoretext
-from geoprep.errors import listing, redacted
+from geoprep.results import score_tables
+from geoprep.runtime.errors import listing, redacted
 
 
 def show(command: str, result: Any, as_json: bool = False) -> None:
@@ -82,14 +82,16 @@ def _split(facts: dict[str, Any]) -> None:
 
 
 def _scores(metrics: dict[str, Any]) -> None:
-    _table(*scoretext.score_table(metrics))
+    _table(*score_tables.score_table(metrics))
     synthetic = ["The data is synthetic."] if metrics["synthetic"] else []
-    print("\n".join([scoretext.score_caption(metrics), scoretext.verdict(metrics), *metrics["notes"], *synthetic]))
-    header, rows = scoretext.probe_table(metrics)
+    print(
+        "\n".join([score_tables.score_caption(metrics), score_tables.verdict(metrics), *metrics["notes"], *synthetic])
+    )
+    header, rows = score_tables.probe_table(metrics)
     if rows:
         print()
         _table(header, rows)
-    for line in scoretext.further_facts(metrics):
+    for line in score_tables.further_facts(metrics):
         print(line)
 
 
@@ -98,9 +100,9 @@ def _run(facts: dict[str, Any]) -> None:
     print(f"{facts['path']}: {facts['recipe']['name']}, {effort}")
     metrics = facts["metrics"]
     if metrics:
-        figures = scoretext.figures_in(metrics)
-        print("Test: " + listing(f"{scoretext.FIGURES[name]} {metrics['test'][name]:.3f}" for name in figures) + ".")
-    print(scoretext.verdict(metrics) if metrics else "The store has no labels, so nothing was scored.")
+        figures = score_tables.figures_in(metrics)
+        print("Test: " + listing(f"{score_tables.FIGURES[name]} {metrics['test'][name]:.3f}" for name in figures) + ".")
+    print(score_tables.verdict(metrics) if metrics else "The store has no labels, so nothing was scored.")
 
 
 def _map(facts: dict[str, Any]) -> None:

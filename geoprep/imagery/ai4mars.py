@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from geoprep.classes import load_class_map
-from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.entries import Collection, Entry
 from geoprep.imagery.files import find_images
+from geoprep.labels.class_maps import load_class_map
+from geoprep.runtime.errors import GeoprepError, listing
 
 _LABEL_ENDING = re.compile(r"(_\d+)?(_t\d+)?_merged\d*$")
 _GOLD = re.compile(r"masked-gold-min(\d)")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from geoprep.errors import listing
 from geoprep.imagery.files import decode
-from geoprep.progress import log
+from geoprep.runtime.errors import listing
+from geoprep.runtime.progress import log
 from geoprep.store.writer import Piece, StoreWriter
 
 CORRUPT = "corrupt photo"

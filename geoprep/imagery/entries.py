@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from geoprep.classes import ClassMap
+from geoprep.labels.class_maps import ClassMap
 
 
 @dataclass(frozen=True)

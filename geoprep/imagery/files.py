@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from geoprep.arguments import PathLike
-from geoprep.errors import GeoprepError, listing
+from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.errors import GeoprepError, listing
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
 MOST_IMAGE_SIDE = 4096  # in a store

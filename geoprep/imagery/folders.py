@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.entries import Collection, Entry
 from geoprep.imagery.files import DEPTH_FOLDERS, MASK_FOLDERS, find_images
+from geoprep.runtime.errors import GeoprepError, listing
 
 _IMAGE_FOLDERS = ("images", "image", "imgs", "img", "photos")
 _ENDING = re.compile(r"[_.-](masks?|labels?|gt|seg|merged|semantic(id)?|depth)$")

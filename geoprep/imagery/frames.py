@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from geoprep.classes import ClassMap
-from geoprep.errors import GeoprepError
 from geoprep.imagery.entries import Entry
 from geoprep.imagery.files import squared, upright
 from geoprep.imagery.lenses import Lens, table_for_file
 from geoprep.imagery.masks import pixels_of, read_mask
-from geoprep.legend import IGNORED_PIXEL, UNLABELLED
+from geoprep.labels.class_maps import ClassMap
+from geoprep.labels.legend import IGNORED_PIXEL, UNLABELLED
+from geoprep.runtime.errors import GeoprepError
 from geoprep.store.writer import Piece
 
 

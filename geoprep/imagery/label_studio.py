@@ -11,12 +11,12 @@ from urllib.parse import unquote
 import numpy as np
 import shapely
 
-from geoprep.classes import ClassMap
-from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.entries import Collection, Entry
 from geoprep.imagery.files import find_images, image_key, require_pixels
-from geoprep.jsonfiles import read_json
-from geoprep.legend import IGNORED_PIXEL, Legend, name_key
+from geoprep.labels.class_maps import ClassMap
+from geoprep.labels.legend import IGNORED_PIXEL, Legend, name_key
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.json_files import read_json
 
 _REGIONS = ("brushlabels", "polygonlabels")
 _UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")

@@ -9,10 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from geoprep.arguments import PathLike
-from geoprep.errors import GeoprepError, listing, require_choice, require_range
-from geoprep.jsonfiles import read_json
-from geoprep.legend import IGNORED_PIXEL
+from geoprep.labels.legend import IGNORED_PIXEL
+from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.errors import GeoprepError, listing, require_choice, require_range
+from geoprep.runtime.json_files import read_json
 
 # The distance from the centre of the image at which a ray lands, up to a factor, by its angle to the axis.
 PROJECTIONS: dict[str, Any] = {

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from geoprep.classes import ClassMap
-from geoprep.errors import GeoprepError
 from geoprep.imagery.entries import Entry
 from geoprep.imagery.files import corrupt_error, opened_image
-from geoprep.legend import IGNORED_PIXEL, UNLABELLED, Legend, name_key
-from geoprep.tasks import Workers
+from geoprep.labels.class_maps import ClassMap
+from geoprep.labels.legend import IGNORED_PIXEL, UNLABELLED, Legend, name_key
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.workers import Workers
 
 _COLOR = 1 << 24  # added to a packed colour, to tell it from an index
 

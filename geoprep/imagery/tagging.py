@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from geoprep.classes import ClassMap
-from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.entries import Collection, Entry
 from geoprep.imagery.files import image_key
+from geoprep.labels.class_maps import ClassMap
+from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.tables.reading import read_table
 from geoprep.tables.table import Table, column_key
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.arguments import display_name
-from geoprep.errors import GeoprepError
-from geoprep.maps.layers import GROUND_BANDS, Map, ground_product, pooled_ground
 from geoprep.raster.aligned import Aligned
-from geoprep.raster.attributes import Neighbourhoods
 from geoprep.raster.codes import holds_classes
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.handles import open_file
-from geoprep.raster.source import open_sources
+from geoprep.raster.reading.handles import open_file
+from geoprep.raster.reading.source import open_sources
 from geoprep.raster.stack import open_stack
-from geoprep.tasks import Workers
+from geoprep.raster.terrain import Neighbourhoods
+from geoprep.results.map import GROUND_BANDS, Map, ground_product, pooled_ground
+from geoprep.runtime.arguments import display_name
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.workers import Workers
 
 _WINDOWS, _BLOCK = (5, 15, 33), 512
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 from scipy.ndimage import binary_dilation
 
-from geoprep.jit import inlined, kernel
 from geoprep.planning.ground import Ground
+from geoprep.runtime.jit import inlined, kernel
 
 _KINDS, _CLUSTERED_CELLS = 48, 20_000
 _CANDIDATES, _ATTEMPTS = 3000, 12

@@ -6,9 +6,9 @@ import numpy as np
 
 from geoprep.raster.crs import Reprojection
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.methods import Method
 from geoprep.raster.mosaic import Mosaic
-from geoprep.raster.pages import pages_under, paste
+from geoprep.raster.reading.block_cache import pages_under, paste
+from geoprep.raster.resampling.methods import Method
 
 
 def coarsening(source: Grid, target: Grid) -> float:

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.classes import ClassMap
-from geoprep.errors import GeoprepError
-from geoprep.jit import kernel
-from geoprep.legend import UNLABELLED, Legend
+from geoprep.labels.class_maps import ClassMap
+from geoprep.labels.legend import UNLABELLED, Legend
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.handles import Handles
-from geoprep.raster.lattice import page_shape
 from geoprep.raster.mosaic import window_around
-from geoprep.raster.source import Source
+from geoprep.raster.reading.handles import Handles
+from geoprep.raster.reading.lattice import page_shape
+from geoprep.raster.reading.source import Source
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.jit import kernel
 
 _PRESENT = 1 << 16  # in a look-up table, marks a code that the class map lacks
 

@@ -7,7 +7,7 @@ import numpy as np
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 
 LOCAL = "local"
 

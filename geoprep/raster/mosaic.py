@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from geoprep.errors import GeoprepError
-from geoprep.raster.decoding import Decoder, Measurements
 from geoprep.raster.grid import SNAP, Grid, Window, snapped
-from geoprep.raster.handles import Handles, gdal_settings
-from geoprep.raster.lattice import Lattice, Reader, lattices, page_shape
-from geoprep.raster.methods import Method
-from geoprep.raster.pages import PageCache, is_missing
-from geoprep.raster.shifting import shift
-from geoprep.raster.source import Source
+from geoprep.raster.reading.block_cache import PageCache, is_missing
+from geoprep.raster.reading.decoding import Decoder, Measurements
+from geoprep.raster.reading.handles import Handles, gdal_settings
+from geoprep.raster.reading.lattice import Lattice, Reader, lattices, page_shape
+from geoprep.raster.reading.source import Source
+from geoprep.raster.resampling.methods import Method
+from geoprep.raster.resampling.shifting import shift
+from geoprep.runtime.errors import GeoprepError
 
 
 class Mosaic:
@@ -118,7 +118,7 @@ def window_around(inner: Grid, grid: Grid) -> Window:
 def _sample(lattice: Lattice, grid: Grid, corners: np.ndarray, method: Method, fill: float, out: np.ndarray) -> None:
     offset = grid.offset_in(lattice.grid) if method in ("strict", "nearest") else None
     if offset is None:
-        from geoprep.raster.warping import warp  # numba is slow to load
+        from geoprep.raster.resampling.warping import warp  # numba is slow to load
 
         warp(lattice, grid, corners, method, fill, out)
         return

@@ -6,10 +6,10 @@ import numpy as np
 import rasterio.features
 import shapely
 
-from geoprep.arguments import display_name
-from geoprep.errors import GeoprepError
 from geoprep.raster.crs import crs_name, parse_crs
 from geoprep.raster.grid import Grid, Window, describe_bounds
+from geoprep.runtime.arguments import display_name
+from geoprep.runtime.errors import GeoprepError
 from geoprep.tables.reading import read_table
 from geoprep.tables.table import Table
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.arguments import PathLike
-from geoprep.errors import GeoprepError
 from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import crs_name
 from geoprep.raster.grid import Grid, Window, describe_bounds
-from geoprep.raster.heights import check_signs, in_one_unit, length_unit, negated
-from geoprep.raster.methods import Method
 from geoprep.raster.mosaic import Mosaic, open_mosaic, window_around
-from geoprep.raster.pages import PageCache
-from geoprep.raster.source import open_sources
+from geoprep.raster.reading.block_cache import PageCache
+from geoprep.raster.reading.source import open_sources
+from geoprep.raster.reading.units import check_signs, in_one_unit, length_unit, negated
+from geoprep.raster.resampling.methods import Method
+from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.errors import GeoprepError
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.arguments import as_list
-from geoprep.errors import GeoprepError
 from geoprep.raster.aligned import coarsening
 from geoprep.raster.crs import crs_name, parse_crs
 from geoprep.raster.grid import SNAP, Grid
 from geoprep.raster.mosaic import open_mosaic
-from geoprep.raster.source import open_sources
+from geoprep.raster.reading.source import open_sources
+from geoprep.runtime.arguments import as_list
+from geoprep.runtime.errors import GeoprepError
 
 MOST_CELLS = 200_000_000_000
 

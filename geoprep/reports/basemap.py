@@ -9,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from geoprep.errors import GeoprepError
-from geoprep.locations import is_url
 from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import parse_crs
 from geoprep.raster.grid import Grid
 from geoprep.raster.mosaic import open_mosaic
-from geoprep.raster.source import open_sources
+from geoprep.raster.reading.source import open_sources
 from geoprep.reports.charts import new_axes
 from geoprep.reports.gallery import hillshade
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.paths import is_url
 from geoprep.store.reader import Store
 
 _SIDE = 900

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from geoprep.legend import Legend, default_color
+from geoprep.labels.legend import Legend, default_color
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' class names stay text

@@ -5,8 +5,8 @@ from matplotlib import colormaps
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
-from geoprep.legend import Legend
-from geoprep.raster.attributes import same_size
+from geoprep.labels.legend import Legend
+from geoprep.raster.terrain import same_size
 from geoprep.reports.charts import add_key, new_axes, short
 from geoprep.store.reader import Store
 

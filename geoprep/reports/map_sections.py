@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
-from geoprep.legend import Legend
-from geoprep.maps.areas import read_areas
-from geoprep.maps.layers import APPLICABILITY, Map
-from geoprep.raster.handles import open_file
+from geoprep.labels.legend import Legend
+from geoprep.raster.reading.handles import open_file
 from geoprep.reports import charts, gallery
 from geoprep.reports.basemap import Basemap
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
+from geoprep.results.areas import read_areas
+from geoprep.results.map import APPLICABILITY, Map
 
 _SIDE = 1200
 

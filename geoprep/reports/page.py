@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 import jinja2
 import matplotlib
 
-from geoprep.arguments import PathLike, as_list
-from geoprep.errors import GeoprepError
-from geoprep.locations import as_path
-from geoprep.outputs import kind_of, staged
 from geoprep.reports.charts import STYLE
 from geoprep.reports.content import Section
 from geoprep.reports.run_sections import comparison, run_sections, scores
 from geoprep.reports.store_sections import store_sections
-from geoprep.runfiles import read_metrics
+from geoprep.results.run import read_metrics
+from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.paths import as_path
+from geoprep.runtime.staging import kind_of, staged
 from geoprep.store.reader import Store
 
 if TYPE_CHECKING:
-    from geoprep.maps.layers import Map
+    from geoprep.results.map import Map
 
 
 def report(subjects: PathLike | Sequence[PathLike], *more: PathLike, out: PathLike, overwrite: bool = False) -> Path:
@@ -45,8 +45,8 @@ def _sections(path: Path) -> list[Section]:
     kind = kind_of(path)
     if kind in ("store", "run"):
         return run_sections(path) if kind == "run" else store_sections(Store(path))
-    from geoprep.maps.layers import Map  # these need GDAL
     from geoprep.reports.map_sections import map_sections
+    from geoprep.results.map import Map  # these need GDAL
 
     if not Map.is_at(path):
         raise GeoprepError(f"{path} is not a complete store, a finished run or a predicted map. Check the path.")

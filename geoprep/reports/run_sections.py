@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from geoprep import scoretext
-from geoprep.errors import listing
-from geoprep.jsonfiles import read_json
-from geoprep.legend import Legend
+from geoprep.labels.legend import Legend
 from geoprep.reports import charts, gallery
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
-from geoprep.runfiles import read_history, read_metrics, read_run
+from geoprep.results import score_tables
+from geoprep.results.run import read_history, read_metrics, read_run
+from geoprep.runtime.errors import listing
+from geoprep.runtime.json_files import read_json
 
 
 def run_sections(run: Path) -> list[Section]:
@@ -35,14 +35,16 @@ def run_sections(run: Path) -> list[Section]:
 
 
 def scores(metrics: dict[str, Any], brief: bool = False) -> Section:
-    header, rows = scoretext.score_table(metrics)
-    section = Section("Scores", [scoretext.verdict(metrics), *metrics["notes"], *scoretext.further_facts(metrics)])
-    section.tables.append(Listing(rows, header, scoretext.score_caption(metrics)))
+    header, rows = score_tables.score_table(metrics)
+    section = Section(
+        "Scores", [score_tables.verdict(metrics), *metrics["notes"], *score_tables.further_facts(metrics)]
+    )
+    section.tables.append(Listing(rows, header, score_tables.score_caption(metrics)))
     if brief:
         return section
     test = metrics["test"]
     figure, title = ("iou", "IoU") if "miou" in test else ("f1", "F1")
-    methods = {metrics["recipe"]: test} | {scoretext.CONTROLS.get(k, k): v for k, v in metrics["controls"].items()}
+    methods = {metrics["recipe"]: test} | {score_tables.CONTROLS.get(k, k): v for k, v in metrics["controls"].items()}
     tested = [name for name, own in test["per_class"].items() if own["support"]]
     series = {method: [own["per_class"][name][figure] for name in tested] for method, own in methods.items()}
     by_class = [
@@ -50,7 +52,7 @@ def scores(metrics: dict[str, Any], brief: bool = False) -> Section:
         for row, name in enumerate(tested)
     ]
     section.tables.append(Listing(by_class, ["Class", "Tested", *series], f"{title} of each class."))
-    header, rows = scoretext.probe_table(metrics)
+    header, rows = score_tables.probe_table(metrics)
     section.tables += [Listing(rows, header, "The encoders' features, read in other ways.")] if rows else []
     matrix = charts.confusion_matrix(np.array(test["confusion"]), metrics["classes"])
     section.pictures.append(Picture.of(matrix, "Confusion on the test set, shaded by each row's share."))
@@ -96,25 +98,25 @@ def _training(run: Path, legend: Legend) -> Section:
 def comparison(runs: list[Path]) -> Section:
     """One row for each scored run, with its strongest control."""
     scored = {run: metrics for run in runs if (metrics := read_metrics(run))}
-    figures = [name for name in scoretext.FIGURES if any(name in metrics["test"] for metrics in scored.values())]
+    figures = [name for name in score_tables.FIGURES if any(name in metrics["test"] for metrics in scored.values())]
     rows = []
     for run, metrics in scored.items():
-        test, last = metrics["test"], scoretext.figures_in(metrics)[-1]
+        test, last = metrics["test"], score_tables.figures_in(metrics)[-1]
         control = max(metrics["controls"].items(), key=lambda item: item[1][last], default=None)
         rows.append(
             [
                 run.resolve().name,
                 metrics["recipe"],
                 f"{Path(metrics['store']).name}, {metrics['split']['by']}, {test['samples']:,}",
-                *(scoretext.with_interval(test, figure) if figure in test else "" for figure in figures),
-                f"{scoretext.CONTROLS.get(control[0], control[0])} {control[1][last]:.3f}" if control else "",
+                *(score_tables.with_interval(test, figure) if figure in test else "" for figure in figures),
+                f"{score_tables.CONTROLS.get(control[0], control[0])} {control[1][last]:.3f}" if control else "",
             ]
         )
     header = [
         "Run",
         "Recipe",
         "Store, split, tested",
-        *(scoretext.FIGURES[name] for name in figures),
+        *(score_tables.FIGURES[name] for name in figures),
         "Strongest control",
     ]
     same = len({(row[2], str(metrics["split"])) for row, metrics in zip(rows, scored.values(), strict=True)}) <= 1

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from geoprep.errors import listing
-from geoprep.legend import Legend
+from geoprep.labels.legend import Legend
 from geoprep.reports import charts, gallery
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
+from geoprep.runtime.errors import listing
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 

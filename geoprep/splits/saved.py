@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.errors import GeoprepError, require_choice, require_range
-from geoprep.jsonfiles import read_json, write_json
-from geoprep.locations import is_url, reaching
-from geoprep.outputs import replace_folder
+from geoprep.runtime.errors import GeoprepError, require_choice, require_range
+from geoprep.runtime.json_files import read_json, write_json
+from geoprep.runtime.paths import is_url, reaching
+from geoprep.runtime.staging import replace_folder
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
 from geoprep.store.schema import SPLIT_CODES, TEST, TRAIN

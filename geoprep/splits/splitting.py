@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from geoprep.arguments import PathLike, display_name
-from geoprep.errors import GeoprepError, listing, require_choice, require_range
-from geoprep.locations import workspace_for
-from geoprep.progress import log
+from geoprep.runtime.arguments import PathLike, display_name
+from geoprep.runtime.errors import GeoprepError, listing, require_choice, require_range
+from geoprep.runtime.paths import workspace_for
+from geoprep.runtime.progress import log
 from geoprep.splits.balancing import class_counts, deal, deal_evenly
 from geoprep.splits.layout import Layout
 from geoprep.splits.lines import survey_lines

@@ -10,8 +10,8 @@ import google_crc32c
 import numpy as np
 from numcodecs import VLenUTF8, blosc
 
-from geoprep.errors import GeoprepError
-from geoprep.locations import as_path, is_url, reaching
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.paths import as_path, is_url, reaching
 
 _CHUNK_BYTES = 4 << 20
 _LEVEL = 5

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.jsonfiles import read_json, write_json
+from geoprep.runtime.json_files import read_json, write_json
 from geoprep.store import chunks
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geoprep.arguments import PathLike, display_name
-from geoprep.errors import GeoprepError, listing
-from geoprep.jsonfiles import read_json
-from geoprep.locations import as_path, is_url, reaching
+from geoprep.runtime.arguments import PathLike, display_name
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.json_files import read_json
+from geoprep.runtime.paths import as_path, is_url, reaching
+from geoprep.runtime.workers import Workers
 from geoprep.store import chunks
 from geoprep.store.schema import FORMAT, SPLIT_CODES, Dropped, Header, PatchShape
-from geoprep.tasks import Workers
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.legend import Legend
+from geoprep.labels.legend import Legend
 
 FORMAT = 1
 TEXT = np.dtypes.StringDType()

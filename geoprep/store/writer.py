@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.journal import Journal
-from geoprep.legend import IGNORED_PIXEL, UNLABELLED
-from geoprep.progress import progress_bar
+from geoprep.labels.legend import IGNORED_PIXEL, UNLABELLED
+from geoprep.runtime.journal import Journal
+from geoprep.runtime.progress import progress_bar
+from geoprep.runtime.workers import Workers
 from geoprep.store import chunks, metadata
 from geoprep.store.schema import Dropped, Header
-from geoprep.tasks import Workers
 
 _COLUMN_CHUNK = 1 << 18
 Piece = tuple[np.ndarray, dict[str, np.ndarray]]  # what a task has to tell, and its samples by array

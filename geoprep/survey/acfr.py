@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from geoprep.arguments import display_name
-from geoprep.errors import GeoprepError
-from geoprep.locations import as_path
+from geoprep.runtime.arguments import display_name
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.paths import as_path
 from geoprep.tables.reading import read_table
 from geoprep.tables.table import Table
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from pyproj import CRS
 
-from geoprep.errors import GeoprepError, listing
-from geoprep.progress import log
 from geoprep.raster.crs import Reprojection, crs_name, parse_crs
 from geoprep.raster.grid import Grid, describe_bounds
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.progress import log
 from geoprep.tables.table import Table
 
 _LONGITUDES = ("longitude", "lon", "long", "lng", "decimalLongitude", "pose.lon")

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from geoprep.arguments import PathLike
-from geoprep.classes import ClassMap, load_class_map
-from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.files import find_images, image_key
+from geoprep.labels.class_maps import ClassMap, load_class_map
+from geoprep.labels.encoding import Labels, concatenated, majority, read_labels
 from geoprep.raster.crs import same_crs
+from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.store.schema import TEXT, Dropped
 from geoprep.survey.acfr import read_survey_table
-from geoprep.survey.labels import Labels, concatenated, majority, read_labels
 from geoprep.survey.points import IMAGE_COLUMNS, Columns, Points, image_column, read_points
 
 

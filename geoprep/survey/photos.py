@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.files import image_key
+from geoprep.runtime.errors import GeoprepError, listing
 
 _WORD = re.compile(r"[^_\s]+")
 

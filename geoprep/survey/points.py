@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geoprep.classes import ClassMap
-from geoprep.errors import GeoprepError, listing
-from geoprep.progress import log
+from geoprep.labels.class_maps import ClassMap
+from geoprep.labels.encoding import Labels, majority, read_labels
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.progress import log
 from geoprep.survey.acfr import read_survey_table
 from geoprep.survey.coordinates import COORDINATE_COLUMNS, Positions, read_positions
-from geoprep.survey.labels import Labels, majority, read_labels
 from geoprep.survey.photos import match_photos
 from geoprep.tables.table import TEXT, Table
 

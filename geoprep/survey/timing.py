@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import ExifTags, Image
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep.tables.table import Table
 
 _STAMP_IN_NAME = re.compile(

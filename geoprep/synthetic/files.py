@@ -6,7 +6,7 @@ import numpy as np
 import rasterio
 
 from geoprep.raster.grid import Grid
-from geoprep.raster.source import SYNTHETIC_TAG
+from geoprep.raster.reading.source import SYNTHETIC_TAG
 
 
 def write_synthetic(path: Path, grid: Grid, values: np.ndarray, band: str) -> None:

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from geoprep.arguments import PathLike
-from geoprep.errors import require_choice
 from geoprep.imagery.lenses import INGENUITY
-from geoprep.jit import kernel
-from geoprep.legend import IGNORED_PIXEL
+from geoprep.labels.legend import IGNORED_PIXEL
+from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.errors import require_choice
+from geoprep.runtime.jit import kernel
+from geoprep.runtime.workers import Workers
 from geoprep.synthetic.noise import bumps, field, smoothstep
-from geoprep.tasks import Workers
 
 SOIL, BEDROCK, SAND, BIG_ROCK = range(4)  # as in AI4Mars
 _TAGS = ("Soil", "Bedrock", "Sand", "Big rock")

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from geoprep.legend import Legend
+from geoprep.labels.legend import Legend
 from geoprep.raster.crs import Reprojection, parse_crs
 from geoprep.raster.grid import Grid
 from geoprep.synthetic.files import write_synthetic

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geoprep.arguments import display_name
-from geoprep.errors import GeoprepError, listing
-from geoprep.locations import fetched, is_url
+from geoprep.runtime.arguments import display_name
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.paths import fetched, is_url
 from geoprep.tables.suffixes import EXCEL_SUFFIXES, VECTOR_SUFFIXES
 from geoprep.tables.table import Table, column_key
 

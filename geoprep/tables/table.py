@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geoprep.errors import GeoprepError, listing
+from geoprep.runtime.errors import GeoprepError, listing
 
 TEXT = np.dtypes.StringDType()
 _NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")

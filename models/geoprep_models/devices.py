@@ -4,7 +4,7 @@ from typing import Literal
 
 import torch
 
-from geoprep.errors import GeoprepError, require_choice
+from geoprep.runtime.errors import GeoprepError, require_choice
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geoprep.arguments import PathLike
-from geoprep.errors import GeoprepError
-from geoprep.locations import as_path, fetched, is_url, text_of
-from geoprep.runfiles import read_metrics, read_run, run_summary
-from geoprep.scoretext import score_table
+from geoprep.results.run import read_metrics, read_run, run_summary
+from geoprep.results.score_tables import score_table
+from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.paths import as_path, fetched, is_url, text_of
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN

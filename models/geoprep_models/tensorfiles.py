@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], facts: Any = None) -> None:

@@ -7,10 +7,10 @@ from sklearn.metrics import jaccard_score
 
 import geoprep
 import geoprep_models
-from geoprep.raster.attributes import same_size
+from geoprep.raster.terrain import same_size
 from geoprep.synthetic.country import write_country
+from geoprep_models.api import predict as predicting
 from geoprep_models.data.augment import terrain_view
-from geoprep_models.inference import predicting
 from geoprep_models.recipes.schema import Augment
 
 TINY = {"steps": 60, "network.width": 8}

@@ -16,7 +16,7 @@ from scipy.stats import entropy
 import geoprep
 import geoprep_models
 from geoprep import GeoprepError
-from geoprep_models.inference import predicting
+from geoprep_models.api import predict as predicting
 from geoprep_models.networks.heads import Ensemble
 from geoprep_models.networks.trust import Trust
 from geoprep_models.training import ensembles

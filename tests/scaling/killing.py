@@ -12,9 +12,9 @@ import time
 import traceback
 from pathlib import Path
 
-import geoprep_models.inference.predicting
-import geoprep_models.training.pipeline
-from geoprep import journal
+import geoprep_models.api.predict
+import geoprep_models.api.train
+from geoprep.runtime import journal
 from geoprep_models.training import loop
 from tests.scaling import jobs
 
@@ -39,7 +39,7 @@ def forked(job, folder, seconds=None, **options):
 
 def main(folder, job, kills):
     journal._SECONDS_BETWEEN_SAVES = loop._CHECKPOINT_SECONDS = 0.02
-    geoprep_models.inference.predicting._PATCH_BLOCK = 64
+    geoprep_models.api.predict._PATCH_BLOCK = 64
     geoprep_models.training.records.report = lambda *subjects, **options: None
     forked(job, folder)
     start = time.monotonic()

@@ -8,8 +8,9 @@ from unittest import mock
 import pytest
 
 import geoprep
-from geoprep import GeoprepError, journal
-from geoprep.raster.cogs import CogWriter
+from geoprep import GeoprepError
+from geoprep.raster.writing.cogs import CogWriter
+from geoprep.runtime import journal
 from geoprep.store import chunks
 from geoprep.store.writer import StoreWriter
 from geoprep_cli.app import main

@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 import geoprep
 import geoprep_models
 from geoprep import GeoprepError
-from geoprep.locations import as_path, leased
+from geoprep.runtime.paths import as_path, leased
 
 # GDAL holds the interpreter's lock while it opens a file, so the servers are processes of their own.
 S3 = """

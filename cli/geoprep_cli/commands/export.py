@@ -4,7 +4,7 @@ from typer import Argument
 
 import geoprep
 import geoprep_models
-from geoprep.outputs import kind_of
+from geoprep.runtime.staging import kind_of
 from geoprep_cli import options
 from geoprep_cli.printing import show
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from geoprep.errors import require_range
+from geoprep.runtime.errors import require_range
+from geoprep.runtime.workers import Workers
 from geoprep.store.reader import Store
-from geoprep.tasks import Workers
 
 type Batch = dict[str, Any]
 INDEX = "index"  # each sample's place in the store; ask for it like an array

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from geoprep.arguments import PathLike, as_list
+from geoprep.runtime.arguments import PathLike, as_list
 from geoprep.splits.saved import samples_in
 from geoprep.store.reader import Store
 from geoprep_models.data.batches import DEFAULT_MEMORY, INDEX, Batch, as_tensor

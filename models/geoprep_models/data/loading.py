@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from geoprep.arguments import PathLike, as_list
-from geoprep.errors import GeoprepError
+from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.runtime.errors import GeoprepError
 from geoprep.splits.saved import samples_in
 from geoprep.store.reader import Store
 from geoprep_models.data.batches import DEFAULT_MEMORY, Batch, Batches

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from sklearn.linear_model import Ridge
 
-from geoprep.legend import UNLABELLED
+from geoprep.labels.legend import UNLABELLED
 from geoprep.store.schema import TRAIN
 from geoprep_models.evaluation.controls import Examples, linear_probe, nearest_features
 from geoprep_models.evaluation.trial import Fold, Trial

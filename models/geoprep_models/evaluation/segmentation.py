@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from sklearn.ensemble import RandomForestClassifier
 
-from geoprep.legend import Legend
-from geoprep.raster.attributes import Neighbourhoods
+from geoprep.labels.legend import Legend
+from geoprep.raster.terrain import Neighbourhoods
 from geoprep.splits.saved import samples_in
 from geoprep.store.reader import Store
 from geoprep_models.data.batches import INDEX, Batch, in_order

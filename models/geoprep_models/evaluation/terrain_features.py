@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geoprep.raster.attributes import Neighbourhoods
+from geoprep.raster.terrain import Neighbourhoods
 from geoprep.store.reader import Store
 from geoprep.store.schema import PatchShape
 from geoprep_models.data.batches import in_order

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from geoprep.errors import GeoprepError, listing
-from geoprep.legend import Legend, name_key
+from geoprep.labels.legend import Legend, name_key
+from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.splits.layout import Layout
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from geoprep.errors import GeoprepError, listing
+from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.store.reader import Store
 from geoprep_models.data.batches import Batch, in_order
 from geoprep_models.networks.base import Encoder

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from geoprep.legend import Legend
-from geoprep.maps.layers import APPLICABILITY, HEIGHT_BANDS, ground_product, pooled_ground
+from geoprep.labels.legend import Legend
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.heights import METRES
-from geoprep.raster.products import Product
+from geoprep.raster.reading.units import METRES
 from geoprep.raster.stack import AlignedStack
+from geoprep.raster.writing.products import Product
+from geoprep.results.map import APPLICABILITY, HEIGHT_BANDS, ground_product, pooled_ground
 from geoprep_models.inference.blending import Blender
 from geoprep_models.inference.sliding import Slider
 from geoprep_models.networks.trust import Trust

@@ -9,18 +9,18 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
-from geoprep.arguments import PathLike
-from geoprep.errors import GeoprepError, listing
 from geoprep.imagery.ai4mars import is_ai4mars, read_ai4mars
 from geoprep.imagery.files import corrupt_error, squared, upright
 from geoprep.imagery.folders import pictures_in
-from geoprep.journal import Journal, stamps
-from geoprep.locations import as_path
-from geoprep.outputs import staged
-from geoprep.progress import progress_bar
-from geoprep.sizes import Size
+from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.journal import Journal, stamps
+from geoprep.runtime.paths import as_path
+from geoprep.runtime.progress import progress_bar
+from geoprep.runtime.sizes import Size
+from geoprep.runtime.staging import staged
+from geoprep.runtime.workers import Workers
 from geoprep.tables.writing import write_csv
-from geoprep.tasks import Workers
 from geoprep_models.devices import choose_device
 from geoprep_models.networks.models import Model, SceneSegmenter
 from geoprep_models.runs import Run

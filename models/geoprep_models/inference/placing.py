@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.errors import GeoprepError, listing
-from geoprep.progress import log
 from geoprep.raster.crs import Reprojection, crs_name, parse_crs, same_crs
 from geoprep.raster.grid import Grid
 from geoprep.raster.stack import Stack
 from geoprep.raster.target import target_grid
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.progress import log
 from geoprep_models.inference.features import require_same_sign
 from geoprep_models.runs import Run
 

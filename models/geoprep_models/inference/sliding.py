@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from geoprep.raster.cutting import patches_at
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.stack import Stack
+from geoprep.samples.patches import patches_at
 from geoprep.store.schema import PatchShape
 from geoprep_models.networks.dense import patch_count, strided_sums
 from geoprep_models.networks.encoders import PatchEncoder

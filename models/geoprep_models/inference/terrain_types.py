@@ -7,11 +7,11 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from geoprep.errors import GeoprepError
-from geoprep.legend import Legend
-from geoprep.raster.cutting import Cutter
+from geoprep.labels.legend import Legend
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.workers import Workers
+from geoprep.samples.patches import Cutter
 from geoprep.store.schema import PatchShape
-from geoprep.tasks import Workers
 from geoprep_models.inference.sliding import Slider
 from geoprep_models.inference.spaces import Space
 

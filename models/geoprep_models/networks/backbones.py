@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep_models.networks.compact import by_band
 from geoprep_models.networks.inputs import ArraySpec
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep_models.networks.dense import corner_differences, patch_count, strided_sums
 from geoprep_models.networks.inputs import ArraySpec
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from geoprep.jit import kernel
+from geoprep.runtime.jit import kernel
 from geoprep_models.networks.trust import Fitted
 
 FLOOR = 0.01  # added to each member's probabilities, so that neither can veto a class

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import BaseModel
 
-from geoprep.errors import GeoprepError, listing
+from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.store.reader import Store
 from geoprep_models.recipes.schema import Data
 

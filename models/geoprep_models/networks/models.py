@@ -6,8 +6,8 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
-from geoprep.errors import GeoprepError, listing
-from geoprep.legend import Legend
+from geoprep.labels.legend import Legend
+from geoprep.runtime.errors import GeoprepError, listing
 from geoprep_models.data.batches import Batch
 from geoprep_models.networks import photo_encoders
 from geoprep_models.networks.base import Encoder

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep_models.data.augment import Warp, photo_view
 from geoprep_models.data.batches import Batch
 from geoprep_models.networks.backbones import timm_network

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from geoprep.errors import GeoprepError, require_choice
+from geoprep.runtime.errors import GeoprepError, require_choice
 from geoprep.splits.saved import samples_in
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep_models.data.batches import Batch
 from geoprep_models.objectives.base import SelfSupervised
 

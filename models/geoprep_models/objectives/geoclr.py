@@ -6,7 +6,7 @@ from pydantic import Field
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep.splits.layout import Layout
 from geoprep_models.data.batches import PARTNER, Batch
 from geoprep_models.networks.losses import info_nce

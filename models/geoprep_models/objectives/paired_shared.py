@@ -5,7 +5,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep_models.data.batches import Batch
 from geoprep_models.networks.losses import info_nce
 from geoprep_models.networks.models import Model

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN

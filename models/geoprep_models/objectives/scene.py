@@ -6,7 +6,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from geoprep.errors import GeoprepError, listing
+from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN
 from geoprep_models.data import scene_views

@@ -4,8 +4,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from geoprep.errors import GeoprepError
-from geoprep.legend import IGNORED_PIXEL
+from geoprep.labels.legend import IGNORED_PIXEL
+from geoprep.runtime.errors import GeoprepError
 from geoprep.store.reader import Store
 from geoprep_models.data.augment import Warp
 from geoprep_models.data.batches import Batch

@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from geoprep.errors import GeoprepError
+from geoprep.runtime.errors import GeoprepError
 from geoprep_models.data.batches import Batch
 from geoprep_models.networks.models import Model
 from geoprep_models.networks.scenes import TokenEncoder

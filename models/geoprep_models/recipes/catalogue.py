@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from geoprep.arguments import PathLike, as_list
-from geoprep.errors import GeoprepError, listing
+from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.runtime.errors import GeoprepError, listing
 from geoprep_models.recipes.schema import Recipe
 
 _FOLDER = Path(__file__).parent

@@ -15,13 +15,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from geoprep.errors import GeoprepError
-from geoprep.progress import progress_bar
+from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.progress import progress_bar
 from geoprep_models.data.batches import INDEX, Batch, Batches
 from geoprep_models.devices import choose_device, precision_for
 from geoprep_models.objectives.base import Objective
 from geoprep_models.tensorfiles import load_tensors, prefixed, save_tensors, under
-from geoprep_models.training.ranks import trainer_settings
+from geoprep_models.training.distributed import trainer_settings
 from geoprep_models.training.schedule import Schedule
 
 _LOGGED_POINTS = 50

@@ -10,16 +10,16 @@ import numpy as np
 import torch
 
 import geoprep
-from geoprep.arguments import PathLike, display_name
-from geoprep.jsonfiles import write_json
-from geoprep.locations import is_url
 from geoprep.reports.page import report
-from geoprep.runfiles import RUN_FORMAT
+from geoprep.results.run import RUN_FORMAT
+from geoprep.runtime.arguments import PathLike, display_name
+from geoprep.runtime.json_files import write_json
+from geoprep.runtime.paths import is_url
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEST
+from geoprep_models.api.evaluate import evaluate
 from geoprep_models.evaluation.classification import projection_2d
-from geoprep_models.evaluation.evaluating import evaluate
 from geoprep_models.evaluation.segmentation import examples
 from geoprep_models.networks.models import Classifier, Model, ModelSpec
 from geoprep_models.objectives.base import Context, objective_class, settings_of

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geoprep import GeoprepError
-from geoprep.classes import load_class_map
-from geoprep.survey.labels import encode
+from geoprep.labels.class_maps import load_class_map
+from geoprep.labels.encoding import encode
 from geoprep.survey.points import Columns, read_points
 
 CLEAN = "id,longitude,latitude,habitat\n007,147.5,-43.25,NA\n010,147.625,-43.5,None\n011,147.75,-43.75,Kelp reef\n"

@@ -1,0 +1,99 @@
+"""`geoprep info`: the facts about a raster, a table, a store or a run."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geoprep.results.run import run_summary
+from geoprep.runtime.arguments import display_name
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.paths import is_url, reaching
+from geoprep.runtime.staging import kind_of
+
+_STATISTICS_CELLS = 1 << 24
+_LISTED_VALUES = 30
+
+
+def info(path: Any, *, check: bool = False) -> dict[str, Any]:
+    """Describe a raster, a table, a store or a run, as a dict that JSON can hold.
+
+    With `check`, every chunk of a store is read against its checksum, and any damage is an error that names it.
+    """
+    if not isinstance(path, str | os.PathLike):
+        return _raster(path) if hasattr(path, "dims") else _table(path)
+    from geoprep.tables.suffixes import TABLE_SUFFIXES
+
+    suffix = Path(display_name(path)).suffix.lower()
+    with reaching(path):
+        kind = None if suffix in (".tif", ".tiff", *TABLE_SUFFIXES) and is_url(path) else kind_of(path)
+    if check or kind == "store" or suffix == ".zarr":
+        from geoprep.store.reader import Store
+
+        store = Store(path)
+        damage = store.damage() if check else []
+        if damage:
+            raise GeoprepError(f"{path} is damaged. {listing(damage, 20)}. Copy it again, or rebuild it.")
+        return store.summary() | ({"checked": True} if check else {})
+    return run_summary(path) if kind == "run" else _table(path) if suffix in TABLE_SUFFIXES else _raster(path)
+
+
+def _raster(raster: Any) -> dict[str, Any]:
+    from geoprep.raster.crs import crs_text
+    from geoprep.raster.mosaic import open_mosaic
+    from geoprep.raster.reading.lattice import page_shape
+    from geoprep.raster.reading.source import open_sources
+
+    with open_mosaic(open_sources(raster)) as mosaic:
+        first, grid = mosaic.sources[0], mosaic.grid
+        pages = [(source, page) for source in mosaic.sources for page in source.grid.whole.blocks(*page_shape(source))]
+        cells = len(first.band_names) * sum(page.height * page.width for _, page in pages)
+        count = max(1, len(pages) * _STATISTICS_CELLS // cells)
+        chosen = np.random.default_rng(0).permutation(len(pages))[:count]
+        values = np.hstack([mosaic.reader.page(*pages[i]).reshape(len(first.band_names), -1) for i in chosen])
+    single = first.grid if len(mosaic.sources) == 1 else grid
+    return {
+        "type": "raster",
+        "path": mosaic.name,
+        "width": single.width,
+        "height": single.height,
+        "crs": crs_text(grid.crs),
+        "cell_size": list(single.res),
+        "cell_metres": list(single.cell_metres) if grid.crs else None,
+        "bounds": list(single.bounds),
+        "rotated": not first.grid.north_up,
+        "dtype": str(first.dtype),
+        "nodata": first.nodata if first.nodata is None or np.isfinite(first.nodata) else str(first.nodata),
+        "statistics_from": "all cells" if count >= len(pages) else f"{values.shape[1]:,} cells in random blocks",
+        "bands": [{"name": name, **_statistics(band)} for name, band in zip(first.band_names, values, strict=True)],
+    }
+
+
+def _statistics(values: np.ndarray) -> dict[str, float | None]:
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return {"valid": 0.0, "min": None, "mean": None, "max": None}
+    extremes = {"min": float(known.min()), "mean": float(known.mean(dtype=float)), "max": float(known.max())}
+    return {"valid": len(known) / len(values), **extremes}
+
+
+def _table(source: Any) -> dict[str, Any]:
+    from geoprep.raster.crs import crs_text
+    from geoprep.survey.acfr import read_survey_table
+    from geoprep.survey.coordinates import COORDINATE_COLUMNS, read_positions
+
+    table = read_survey_table(source, expect=COORDINATE_COLUMNS)
+    facts: dict[str, Any] = {"type": "table", "path": table.name, "rows": len(table), "columns": table.columns}
+    try:
+        positions = read_positions(table)
+        facts |= {"positions": positions.summary, "crs": crs_text(positions.crs), "bounds": list(positions.bounds)}
+    except GeoprepError as error:
+        facts["positions"] = str(error)
+    tallies = {column: table.frame[column].astype("string").str.strip().value_counts() for column in table.columns}
+    facts["values"] = {
+        column: {str(value): int(count) for value, count in tally.items()}
+        for column, tally in tallies.items()
+        if 1 < len(tally) <= min(_LISTED_VALUES, len(table) / 2) and tally.index.str.contains("[A-Za-z]").any()
+    }
+    return facts

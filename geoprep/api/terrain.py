@@ -1,0 +1,95 @@
+"""`geoprep terrain`: slope, aspect and other attributes of a DEM."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geoprep.raster.aligned import Aligned
+from geoprep.raster.grid import Window
+from geoprep.raster.reading.source import RasterLike, Source
+from geoprep.raster.reading.units import METRES, length_unit
+from geoprep.raster.stack import open_stack
+from geoprep.raster.terrain import ATTRIBUTES, Neighbourhoods
+from geoprep.raster.writing.blocks import deliver
+from geoprep.raster.writing.products import Product
+from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.runtime.errors import GeoprepError, require_choice, require_range
+from geoprep.runtime.progress import log
+from geoprep.runtime.sizes import Size
+from geoprep.runtime.workers import Workers
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+MOST_WINDOW = 1001
+_ALIASES = {"aspect": ("northness", "eastness"), "bpi": ("tpi",), "tri": ("ruggedness",)}
+_TASK_ROWS = 128  # small enough for a window's sums to stay in the processor's cache
+
+
+def terrain(
+    dem: RasterLike | Sequence[RasterLike],
+    *,
+    out: PathLike | None = None,
+    layer: str | Sequence[str] = ATTRIBUTES,
+    scale: int | Sequence[int] = 3,
+    z_unit: str | None = None,
+    negate: PathLike | Sequence[PathLike] = (),
+    raster_crs: Any = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    dry_run: bool = False,
+    overwrite: bool = False,
+) -> Path | DataArray | Size:
+    """One band, such as `slope_3`, for each layer and scale. Writes a COG to `out`, or returns a DataArray.
+
+    Args:
+        layer: Any of slope, northness, eastness (or aspect for both), curvature, roughness, ruggedness, tpi (or bpi)
+            and hillshade. By default all.
+        scale: Window widths in cells. An even width is rounded up, and the least is 3.
+        z_unit: The heights' unit: m, cm, mm, ft, us-ft or fathom. By default what the file says, else metres.
+    """
+    for name in as_list(layer):
+        require_choice("--layer", name.lower(), [*ATTRIBUTES, *_ALIASES])
+    names = list(dict.fromkeys(part for name in as_list(layer) for part in _ALIASES.get(name.lower(), [name.lower()])))
+    for width in as_list(scale):
+        require_range("--scale", width, 1, MOST_WINDOW)
+    windows = list(dict.fromkeys(max(3, width | 1) for width in as_list(scale)))
+    with open_stack(dem, None, raster_crs, as_list(negate)) as stack, Workers(workers, scheduler) as pool:
+        base, grid = stack.base, stack.base.grid
+        to_metres = np.float32(_height_unit(base.sources[0], z_unit))
+        aligned, rim = Aligned(base, grid, "bilinear"), max(windows) // 2
+
+        def compute(block: Window) -> np.ndarray:
+            around = block.grown(rim)
+            heights = aligned.read(around)[0] * to_metres
+            cells = np.empty((len(names), len(windows), block.height, block.width), np.float32)
+            for part in block.blocks(max(_TASK_ROWS, 8 * rim), block.width):
+                cell = grid.metres_per_cell(np.arange(part.top, part.bottom)[:, None] + 0.5)
+                for number, width in enumerate(windows):
+                    near = Neighbourhoods(part.grown(width // 2).relative_to(around).of(heights), width, cell)
+                    for place, name in enumerate(names):
+                        part.relative_to(block).of(cells)[place, number] = near.attribute(name)
+            return cells.reshape(-1, block.height, block.width)
+
+        bands = [f"{name}_{width}" for name in names for width in windows]
+        product = Product(grid, bands, synthetic=base.sources[0].synthetic)
+        return deliver(product, compute, out, pool, stack.source_names, overwrite, dry_run)
+
+
+def _height_unit(source: Source, given: str | None) -> float:
+    grid = source.grid
+    if grid.crs is None and max(grid.res) < 0.1 and np.abs(grid.bounds[1::2]).max() <= 90:
+        raise GeoprepError(
+            f"{source.name} has no CRS, and its cells of {grid.res[0]:.3g} may be degrees, so slopes are unknown. "
+            "Give --raster-crs EPSG:4326, or any CRS in metres if that is its unit."
+        )
+    if given is not None:
+        require_choice("--z-unit", given, METRES)
+    unit = given or length_unit(source)
+    if not unit and grid.crs and "foot" in grid.crs.axis_info[0].unit_name:
+        log.warning(
+            "%s is gridded in feet and names no unit for heights. They are taken as metres; see --z-unit.", source.name
+        )
+    return METRES[unit or "m"]

@@ -1,0 +1,1 @@
+"""Classes: their legend, the maps between them, and their codes."""

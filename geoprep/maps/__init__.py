@@ -1,1 +1,0 @@
-"""A map on disk: its layers, areas and outlines."""

@@ -1,0 +1,1 @@
+"""From files and arrays to values, with one marker for no data."""

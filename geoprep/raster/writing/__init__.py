@@ -1,0 +1,1 @@
+"""Computed rasters, written block by block."""

@@ -1,0 +1,1 @@
+"""A map and a run as they lie on disk, and how their scores are written."""

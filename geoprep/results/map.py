@@ -1,0 +1,105 @@
+"""The files of a map: a class COG, and companions that are named after it."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geoprep.labels.legend import Legend
+from geoprep.raster.codes import own_legend
+from geoprep.raster.grid import Grid
+from geoprep.raster.reading.handles import open_file
+from geoprep.raster.reading.source import MAP_TAG, Source, open_sources
+from geoprep.raster.writing.products import Product
+from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.paths import as_path
+
+APPLICABILITY = Legend.of(["Outside", "Inside"], colors=["#d55e00", "#dbe9f4"])
+HEIGHT_BANDS = ("lowest", "highest", "coverage")  # in metres, and the share with data
+GROUND_BANDS = (*HEIGHT_BANDS, "need")  # and then the features
+_RASTERS = ("probabilities", "entropy", "set_size", "applicability", "novelty", "ground")
+_ENDINGS = dict.fromkeys(_RASTERS, ".tif") | {"areas": ".csv", "report": ".html", "polygons": ".gpkg"}
+_MOST_GROUND_CELLS = 400_000
+
+
+class Map:
+    def __init__(self, path: PathLike) -> None:
+        self.path = as_path(path)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"<Map {self.path}>"
+
+    @classmethod
+    def companions(cls, path: PathLike) -> list[str]:
+        return [cls(path).layer(name).name for name in _ENDINGS]
+
+    @staticmethod
+    def is_at(path: PathLike) -> bool:
+        if Path(path).suffix.lower() not in (".tif", ".tiff") or not as_path(path).exists():
+            return False
+        with open_file(str(as_path(path))) as file:
+            return MAP_TAG in file.tags()
+
+    def layer(self, name: str) -> Path:
+        return self.path if name == "classes" else self.path.with_name(f"{self.path.stem}_{name}{_ENDINGS[name]}")
+
+    @property
+    def source(self) -> Source:
+        return open_sources(str(self.path))[0]
+
+    @property
+    def legend(self) -> Legend:
+        source = self.source
+        return own_legend(source, sorted(source.names))
+
+    def summary(self) -> dict[str, Any]:
+        from geoprep.results.areas import read_areas
+
+        source = self.source
+        grid = source.grid
+        return {
+            "type": "map",
+            "path": str(self.path),
+            "width": grid.width,
+            "height": grid.height,
+            "cell_metres": list(grid.cell_metres),
+            "synthetic": source.synthetic,
+            "areas": read_areas(self).to_dict("records"),
+            "files": {name: str(self.layer(name)) for name in _ENDINGS if self.layer(name).exists()},
+        }
+
+
+def ground_shrink(grid: Grid) -> int:
+    """How many map cells one cell of the ground layer spans along a side."""
+    return 1 << int(np.clip(math.ceil(math.log2(grid.height * grid.width / _MOST_GROUND_CELLS) / 2), 2, 6))
+
+
+def ground_product(grid: Grid, features: int) -> Product:
+    """What planning needs, on a coarse grid: the heights, the share with data, the need for labels, and features."""
+    bands = [*GROUND_BANDS, *(f"feature_{number + 1}" for number in range(features))]
+    return Product(grid.coarsened(ground_shrink(grid)), bands, most_overviews=0)
+
+
+def pooled_ground(values: np.ndarray, heights: np.ndarray, grid: Grid) -> np.ndarray:
+    """A block of the ground layer, from the need and features of a block of `grid`. `heights` may be finer."""
+
+    def squares(cells: np.ndarray, side: int) -> np.ndarray:
+        rims = [(0, 0)] * (cells.ndim - 2) + [(0, -length % side) for length in cells.shape[-2:]]
+        cells = np.pad(cells, rims, constant_values=np.nan)
+        return cells.reshape(*cells.shape[:-2], -1, side, cells.shape[-1] // side, side)
+
+    def pooled(cells: np.ndarray, way: np.ufunc) -> np.ndarray:
+        return way.reduce(way.reduce(cells, axis=-3), axis=-1)
+
+    side = ground_shrink(grid)
+    heights = squares(heights, side * (heights.shape[-1] // values.shape[-1]))
+    values = squares(values, side)
+    coverage = pooled((~np.isnan(heights)).astype(np.float32), np.add) / heights.shape[-1] ** 2
+    known = ~np.isnan(values[0])
+    with np.errstate(invalid="ignore"):
+        means = pooled(np.where(known, values, 0), np.add) / pooled(known.astype(np.float32), np.add)
+    return np.stack([pooled(heights, np.fmin), pooled(heights, np.fmax), coverage, *means]).astype(np.float32)

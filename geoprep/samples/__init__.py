@@ -1,0 +1,1 @@
+"""From rasters and surveys to the samples of a store."""

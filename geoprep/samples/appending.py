@@ -1,0 +1,109 @@
+"""A store with more samples at its end. The old ones keep their place, values, ids and roles."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from geoprep.labels.legend import UNLABELLED, Legend, default_color, name_key
+from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.workers import Workers
+from geoprep.splits.layout import Layout
+from geoprep.splits.saved import Split
+from geoprep.store.reader import Store
+from geoprep.store.schema import BUFFER, TEXT, TRAIN, Dropped
+from geoprep.store.writer import StoreWriter
+
+_READ_BYTES = 64 << 20
+
+
+def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
+    """Write both stores' samples to `path`. A sample that the old store already has is dropped."""
+    arrays = _shared_arrays(old, new)
+    known = set(_identities(old))
+    fresh = np.array([identity not in known for identity in _identities(new)])
+    if not fresh.any():
+        raise GeoprepError(f"{old.path} already holds all of these samples.")
+    added = np.flatnonzero(fresh)
+    legend = _joined_legend(old.header.classes, new.header.classes)
+    writer = StoreWriter(path, len(old) + len(added), pool)
+    for name in arrays:
+        step = max(1, _READ_BYTES // old.array(name).sample_bytes)
+        for store, samples in ((old, np.arange(len(old))), (new, added)):
+            for part in np.split(samples, range(step, len(samples), step)):
+                blank = name not in store  # new dives without photos
+                shape = (len(part), *old.array(name).shape[1:])
+                writer.append({name: np.zeros(shape, np.uint8) if blank else store.array(name).read(part)})
+    names = [name for name in old.names if name not in (*arrays, "split", "fold")]
+    columns = {name: new[name][added] if name in new else np.zeros(len(added), bool) for name in names}
+    columns["label"] = np.array([*legend.values, UNLABELLED], np.int16)[
+        new.header.classes.indices(columns["label"], legend)
+    ]
+    columns["id"] = _distinct(columns["id"], old["id"])
+    columns["row"] = np.where(columns["row"] < 0, -1, columns["row"] + old["row"].max() + 1)
+    header = replace(
+        old.header,
+        classes=legend,
+        sources=list(dict.fromkeys(old.header.sources + new.header.sources)),
+        notes=[*old.header.notes, f"{len(added):,} samples were appended."],
+        synthetic=old.header.synthetic or new.header.synthetic,
+        dropped={},
+    )
+    dropped = old.dropped_rows + new.dropped_rows + Dropped.named(new["id"][~fresh], "already in the store")
+    writer.finish(header, {name: np.concatenate([old[name], columns[name]]) for name in names}, dropped)
+    if "split" in old:
+        joined = Store(path)
+        _extended(Split.read(old), joined, len(old)).write(joined)
+
+
+def _shared_arrays(old: Store, new: Store) -> list[str]:
+    mine, theirs = ({n: s.array(n).shape[1:] for n in s.names if len(s.array(n).shape) > 1} for s in (old, new))
+    theirs = ({"photo": mine["photo"]} if "photo" in mine else {}) | theirs
+    facts = {
+        "arrays": (mine, theirs),
+        "CRS": (old.header.crs, new.header.crs),
+        "unit of height": (old.header.height_unit, new.header.height_unit),
+        "cell size": tuple([f"{side:.6g}" for side in store.header.cell_size or ()] for store in (old, new)),
+    }
+    for name, (before, after) in facts.items():
+        if before != after:
+            raise GeoprepError(
+                f"{old.path} has the {name} {before}, and the new samples would have {after}. "
+                "Append with the options and the grid that the store was made with."
+            )
+    name = next(iter(mine))
+    levels = [np.nanmedian(s.array(name).read(np.linspace(0, len(s) - 1, 32).astype(int))[:, 0]) for s in (old, new)]
+    if levels[0] * levels[1] < 0:
+        raise GeoprepError(f"The old and new depths have opposite signs (medians {listing(levels)}). Use --negate.")
+    return list(mine)
+
+
+def _identities(store: Store) -> list[tuple[str, float, float]]:
+    ids = (re.sub(r"^\d+/", "", name) for name in store["id"].tolist())
+    return list(zip(ids, store["x"].tolist(), store["y"].tolist(), strict=True))
+
+
+def _joined_legend(old: Legend, new: Legend) -> Legend:
+    """Classes are matched by name; further ones are numbered after the old."""
+    names = [name for name in new.names if name_key(name) not in map(name_key, old.names)]
+    first = max(old.values, default=-1) + 1
+    colors = [default_color(len(old) + index) for index in range(len(names))]
+    return Legend.of([*old.names, *names], [*old.values, *range(first, first + len(names))], [*old.colors, *colors])
+
+
+def _distinct(ids: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """An id that is taken gets the first free number in front."""
+    used, given = set(taken.tolist()), ids.tolist()
+    number = next(n for n in range(2, len(used) + 3) if not any(f"{n}/{name}" in used for name in given))
+    return np.array([f"{number}/{name}" if name in used else name for name in given], TEXT)
+
+
+def _extended(split: Split, store: Store, count: int) -> Split:
+    """New samples train, unless they touch a validation or test sample. They are in no fold, so never tested."""
+    layout, added = Layout.of(store, split.settings.buffer), np.arange(count, len(store))
+    touching = layout.subset(added).touches(layout.places[:count][split.roles > TRAIN])
+    roles = np.append(split.roles, np.where(touching, BUFFER, TRAIN)).astype(np.int8)
+    return replace(
+        split, roles=roles, fold=None if split.fold is None else np.pad(split.fold, (0, len(added)), constant_values=-1)
+    )
