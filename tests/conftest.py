@@ -65,7 +65,7 @@ def tiny_dinov2(tmp_path_factory):
 @pytest.fixture
 def no_reports(monkeypatch):
     """Drawing takes longer than training a tiny model."""
-    monkeypatch.setattr("geoprep_models.training.records.report", lambda *subjects, **options: None)
+    monkeypatch.setattr("geoprep_models.training.records.write_report", lambda *subjects, **options: None)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """`geoprep align`: mosaic sources and put them on one grid."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -12,6 +13,7 @@ from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.codes import Codes, Remapped, holds_classes, own_legend
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.mosaic import open_mosaic
+from geoprep.raster.options import RASTERS_DOC, Rasters, ReadsRasters
 from geoprep.raster.reading.decoding import Decoder, Measurements
 from geoprep.raster.reading.source import RasterLike, Source, open_sources
 from geoprep.raster.reading.units import check_signs, in_one_unit, negated
@@ -22,6 +24,7 @@ from geoprep.raster.writing.blocks import deliver
 from geoprep.raster.writing.products import Product
 from geoprep.runtime.arguments import PathLike, as_list, display_name
 from geoprep.runtime.errors import GeoprepError, require_choice
+from geoprep.runtime.options import Input, MayWrite, Scalable, command
 from geoprep.runtime.progress import log
 from geoprep.runtime.sizes import Size
 from geoprep.runtime.workers import Workers
@@ -32,49 +35,50 @@ if TYPE_CHECKING:
 RESAMPLING = ("bilinear", "nearest", "average", "mode", "majority", *GDAL_METHODS)
 
 
-def align(
-    rasters: RasterLike | Sequence[RasterLike],
-    like: RasterLike | None = None,
-    *,
-    out: PathLike | None = None,
-    crs: Any = None,
-    res: float | Sequence[float] | None = None,
-    classes: PathLike | None = None,
-    resampling: str | None = None,
-    clip: Any = None,
-    negate: PathLike | Sequence[PathLike] = (),
-    raster_crs: Any = None,
-    workers: int | None = None,
-    scheduler: Any = None,
-    dry_run: bool = False,
-    overwrite: bool = False,
-) -> Path | DataArray | Size:
-    """Resample a mosaic, once, onto a grid. Writes a COG to `out`, or returns a DataArray without it.
+@dataclass(frozen=True, kw_only=True)
+class AlignOptions(MayWrite, ReadsRasters, Scalable):
+    rasters: Input[Rasters] = field(kw_only=False, doc=RASTERS_DOC)
+    like: Input[RasterLike | None] = field(
+        default=None, kw_only=False, doc="The raster whose grid to use. Otherwise give `crs`, `res` or both."
+    )
+    crs: Any = field(default=None, doc="The grid's CRS; by default the sources'.")
+    res: float | Sequence[float] | None = field(default=None, doc="The cell size, or width and height, in CRS units.")
+    classes: Input[PathLike | None] = field(default=None, doc="A class map, applied before any vote.")
+    resampling: str | None = field(
+        default=None, doc="By default bilinear (average when coarsening) for measurements, nearest (mode) for classes."
+    )
+    clip: Input[Any] = field(default=None, doc="Polygons: the grid is cropped to them, and cells outside have no data.")
 
-    Args:
-        like: The raster whose grid to use. Otherwise give `crs`, `res` or both; with none, the sources keep theirs.
-        classes: A class map, applied before any vote.
-        resampling: By default bilinear (average when coarsening) for measurements, nearest (mode) for classes.
-        clip: Polygons: the grid is cropped to them, and cells outside have no data.
+
+@command(AlignOptions)
+def align(options: AlignOptions) -> Path | DataArray | Size:
+    """Resample a mosaic, once, onto a grid.
+
+    Returns:
+        The path of the COG at `out`, or a DataArray without it.
+
+    Examples:
+        >>> geoprep.align("bathy.tif", res=10).rio.resolution()
+        (10.0, -10.0)
     """
-    if resampling is not None:
-        require_choice("--resampling", resampling, RESAMPLING)
-    sources = in_one_unit(negated(open_sources(rasters, raster_crs), as_list(negate)))
+    if options.resampling is not None:
+        require_choice("--resampling", options.resampling, RESAMPLING)
+    sources = in_one_unit(negated(open_sources(options.rasters, options.raster_crs), as_list(options.negate)))
     with open_mosaic(sources) as plain:
-        grid = target_grid(plain.grid, like, crs, res)
-        require_overlap(plain, grid, display_name(like))
+        grid = target_grid(plain.grid, options.like, options.crs, options.res)
+        require_overlap(plain, grid, display_name(options.like))
     outline = None
-    if clip is not None:
+    if options.clip is not None:
         from geoprep.raster.polygons import Polygons, read_polygons
 
-        polygons = read_polygons(clip)
+        polygons = read_polygons(options.clip)
         grid = grid.cut(Polygons(polygons, grid).extent)
         outline = Polygons(polygons, grid)
-    decoder, legend = _decoder(sources, grid, classes, resampling)
-    with open_mosaic(sources, decoder) as mosaic, Workers(workers, scheduler) as pool:
+    decoder, legend = _decoder(sources, grid, options.classes, options.resampling)
+    with open_mosaic(sources, decoder) as mosaic, Workers(options.workers, options.scheduler) as pool:
         if isinstance(decoder, Measurements):
             check_signs(sources, mosaic.reader)
-        method = {"majority": "mode"}.get(resampling or "", resampling) or default_method(mosaic, grid)
+        method = {"majority": "mode"}.get(options.resampling or "", options.resampling) or default_method(mosaic, grid)
         aligned = Aligned(mosaic, grid, cast(Method, method))
 
         def compute(window: Window) -> np.ndarray:
@@ -85,8 +89,8 @@ def align(
 
         first = sources[0]
         product = Product(grid, mosaic.band_names, decoder.dtype, decoder.fill, legend, first.synthetic, first.unit)
-        inputs = [*(source.name for source in sources), like, clip, classes]
-        return deliver(product, compute, out, pool, inputs, overwrite, dry_run)
+        output = options.output and options.output.reading(source.name for source in sources)
+        return deliver(product, compute, output, pool, options.dry_run)
 
 
 def _decoder(

@@ -1,6 +1,7 @@
 """`geoprep calibrate`: fit OpenCV's fisheye model to photos of a chessboard."""
 
 import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from geoprep.imagery.files import corrupt_error, find_images, upright
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.json_files import write_json
+from geoprep.runtime.options import Input, Threaded, Writes, command
 from geoprep.runtime.staging import staged
 from geoprep.runtime.workers import Workers
 
@@ -19,15 +21,29 @@ _FOCAL_GUESSES = (0.25, 0.35, 0.5, 0.8)  # in widths; the fit fails from a poor 
 _GOOD_FIT = 1.0  # pixels
 
 
-def calibrate(
-    folder: PathLike, *, board: str, out: PathLike, workers: int | None = None, overwrite: bool = False
-) -> dict[str, Any]:
-    """Write a lens file for `--lens`. `board` counts the inner corners, such as "9x6"."""
+@dataclass(frozen=True, kw_only=True)
+class CalibrateOptions(Writes, Threaded):
+    folder: Input[PathLike] = field(kw_only=False, doc="Photos of a chessboard, all from one camera.")
+    board: str = field(doc='The count of inner corners, such as "9x6".')
+
+
+@command(CalibrateOptions)
+def calibrate(options: CalibrateOptions) -> dict[str, Any]:
+    """Fit a fisheye lens, and write the file that `lens` options take.
+
+    Returns:
+        The lens (`K`, `D`), its error `rms_px`, and under `no_board` the photos in which none was found.
+
+    Examples:
+        >>> geoprep.calibrate("chessboards", board="9x6", out="lens.json")["rms_px"] < 1
+        True
+    """
+    board, folder = options.board, options.folder
     counts = re.fullmatch(r"(\d+)\s*[xX,]\s*(\d+)", board.strip())
     if not counts or min(map(int, counts.groups())) < 3:
         raise GeoprepError(f"--board {board} must count the inner corners, like 9x6.")
     pattern, paths = (int(counts[1]), int(counts[2])), find_images(folder)
-    with staged(out, "file", overwrite) as draft, Workers(workers) as pool:
+    with staged(options.output, "file") as draft, Workers(options.workers) as pool:
         views = dict(zip(paths, pool.in_order(lambda path: _corners(path, pattern), paths), strict=True))
         found = {path: view for path, view in views.items() if view}
         if len(found) < _LEAST_VIEWS:
@@ -43,7 +59,12 @@ def calibrate(
         lens = {"model": "opencv_fisheye", "width": size[0], "height": size[1], "K": matrix, "D": distortion}
         lens |= {"rms_px": round(error, 4), "images_used": len(found)}
         write_json(draft, lens)
-    return {"type": "lens", "path": str(out), **lens, "no_board": [path.name for path in paths if path not in found]}
+    return {
+        "type": "lens",
+        "path": str(options.out),
+        **lens,
+        "no_board": [path.name for path in paths if path not in found],
+    }
 
 
 def _corners(path: Path, pattern: tuple[int, int]) -> tuple[tuple[int, int], np.ndarray] | None:

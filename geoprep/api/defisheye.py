@@ -1,7 +1,7 @@
 """`geoprep defisheye`: straighten images, and the masks that go with them."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -11,56 +11,73 @@ from geoprep.imagery.files import DEPTH_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS, c
 from geoprep.imagery.lenses import Lens, load_lens, table_for, table_for_file
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, require_choice
+from geoprep.runtime.options import Input, MayWrite, Threaded, command
 from geoprep.runtime.paths import as_path
 from geoprep.runtime.progress import progress_bar
 from geoprep.runtime.staging import staged
 from geoprep.runtime.workers import Workers
 
 
-def defisheye(
-    images: PathLike | np.ndarray,
-    *,
-    lens: PathLike,
-    out: PathLike | None = None,
-    fov: float | None = None,
-    pfov: float | None = None,
-    format: str | None = None,
-    xcenter: float | None = None,
-    ycenter: float | None = None,
-    radius: float | None = None,
-    pad: int | None = None,
-    angle: float | None = None,
-    workers: int | None = None,
-    overwrite: bool = False,
-) -> Any:
-    """Straighten an image or a folder into `out`; or an array of (row, column[, band]), which is returned.
+@dataclass(frozen=True, kw_only=True)
+class DefisheyeOptions(MayWrite, Threaded):
+    images: Input[PathLike | np.ndarray] = field(
+        kw_only=False, doc="A file, a folder, or an array of (row, column[, band])."
+    )
+    lens: Input[PathLike] = field(
+        doc="linear, equalarea, orthographic, stereographic, ingenuity, or a calibration file."
+    )
+    pfov: float | None = field(default=None, doc="The straight image's field of view in degrees, by default 120.")
+    fov: float | None = field(
+        default=None, doc="The lens's, by default 180. This and the rest suit the first four lenses."
+    )
+    format: str | None = field(
+        default=None, doc='"fullframe" (the default) if the lens\'s circle reaches the corners, or "circular".'
+    )
+    xcenter: float | None = field(default=None, doc="The column of the lens's centre in the centred square.")
+    ycenter: float | None = field(default=None, doc="Its row.")
+    radius: float | None = field(default=None, doc="Of the lens's circle, in pixels.")
+    pad: int | None = field(default=None, doc="Pixels of border to add first.")
+    angle: float | None = field(default=None, doc="Degrees to turn the result clockwise.")
+
+
+@command(DefisheyeOptions)
+def defisheye(options: DefisheyeOptions) -> Path | np.ndarray:
+    """Straighten fisheye images.
 
     Palette images and files below a folder such as `masks` or `labels` are never blended, and get 255 outside the lens.
 
-    Args:
-        lens: linear, equalarea, orthographic or stereographic; ingenuity; or a file from `calibrate`.
-        fov: The lens's field of view in degrees, by default 180. This and the options after `pfov` suit the first four.
-        pfov: The straight image's field of view, by default 120.
-        format: "fullframe" (the default) if the lens's circle reaches the corners, or "circular" if it fits inside.
-        radius: Of that circle, in pixels.
-        pad: Pixels of border to add first.
-        angle: Degrees to turn the result clockwise.
+    Returns:
+        The path of `out`; or, for an array, the straightened array.
+
+    Examples:
+        >>> geoprep.defisheye(np.zeros((480, 640), np.uint8), lens="equalarea").shape
+        (480, 480)
     """
-    centre = {"xcenter": xcenter, "ycenter": ycenter}
-    chosen = load_lens(lens, fov=fov, pfov=pfov, format=format, radius=radius, pad=pad, angle=angle, **centre)
+    images, output = options.images, options.output
+    centre = {"xcenter": options.xcenter, "ycenter": options.ycenter}
+    chosen = load_lens(
+        options.lens,
+        fov=options.fov,
+        pfov=options.pfov,
+        format=options.format,
+        radius=options.radius,
+        pad=options.pad,
+        angle=options.angle,
+        **centre,
+    )
     if isinstance(images, np.ndarray):
         return table_for(chosen, *images.shape[:2]).image(images)
-    if out is None:
+    if output is None:
         raise GeoprepError("Give -o, the file or folder to write.")
     if Path(images).is_file():
-        require_choice("The ending of -o", Path(out).suffix.lower(), IMAGE_SUFFIXES)
-        with staged(out, "file", overwrite, [images, lens]) as draft:
+        require_choice("The ending of -o", Path(output.path).suffix.lower(), IMAGE_SUFFIXES)
+        with staged(output, "file") as draft:
             _straighten(chosen, Path(images), draft, Path(images).parent.name.lower() in MASK_FOLDERS)
-        return as_path(out)
+        return as_path(output.path)
     names = [path.relative_to(images) for path in find_images(images)]
     with (
-        staged(out, "folder", overwrite, [images, lens]) as draft,
-        Workers(workers) as pool,
+        staged(output, "folder") as draft,
+        Workers(options.workers) as pool,
         progress_bar("Straightening", len(names)) as advance,
     ):
 
@@ -71,7 +88,7 @@ def defisheye(
 
         for _ in pool.in_order(straighten, names):
             advance(1)
-    return as_path(out)
+    return as_path(output.path)
 
 
 def _straighten(lens: Lens, source: Path, target: Path, is_mask: bool) -> None:

@@ -1,5 +1,6 @@
 """`geoprep export`: a store's samples as GIS layers."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +10,42 @@ import shapely
 
 from geoprep.runtime.arguments import PathLike, as_list
 from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.options import Input, Writes, command
 from geoprep.runtime.paths import as_path
-from geoprep.runtime.staging import kind_of, staged
+from geoprep.runtime.staging import Output, kind_of, staged
 from geoprep.store.reader import Store
 from geoprep.store.schema import SPLIT_CODES
 
 
-def export(store: PathLike, *, out: PathLike, overwrite: bool = False) -> Path:
-    """Write a GeoPackage with the layers `points`, `footprints` and `dropped`, or the points as GeoParquet."""
-    if kind_of(store) == "run":
-        raise GeoprepError(f"{store} is a run. Export it with geoprep_models.export.")
-    return write_samples(Store(store), out, overwrite)
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(Writes):
+    store: Input[PathLike] = field(kw_only=False, doc="The store whose samples to write.")
 
 
-def write_samples(opened: Store, out: PathLike, overwrite: bool, **columns: np.ndarray) -> Path:
+@command(ExportOptions)
+def export(options: ExportOptions) -> Path:
+    """Write a GeoPackage with the layers `points`, `footprints` and `dropped`, or the points as GeoParquet.
+
+    Returns:
+        The file's path.
+
+    Examples:
+        >>> geoprep.export("reef.zarr", out="samples.gpkg").name
+        'samples.gpkg'
+    """
+    if kind_of(options.store) == "run":
+        raise GeoprepError(f"{options.store} is a run. Export it with geoprep_models.export.")
+    return write_samples(Store(options.store), options.output)
+
+
+def write_samples(opened: Store, output: Output, **columns: np.ndarray) -> Path:
     """`columns` add to the store's own, or replace them."""
+    out = output.path
     suffix = Path(out).suffix.lower()
     if suffix not in (".gpkg", ".parquet"):
         raise GeoprepError(f"A store cannot be exported to {out}. End the name with .gpkg or .parquet.")
     points, dropped = _samples(opened, columns), opened.dropped()
-    with staged(out, "file", overwrite, [opened, *as_list(opened.header.options.get("points"))]) as draft:
+    with staged(output.reading([opened, *as_list(opened.header.options.get("points"))]), "file") as draft:
         if suffix == ".parquet":
             points.to_parquet(draft)
             return as_path(out)

@@ -1,6 +1,7 @@
 """`geoprep info`: the facts about a raster, a table, a store or a run."""
 
 import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from geoprep.results.run import run_summary
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.options import Input, Options, command
 from geoprep.runtime.paths import is_url, reaching
 from geoprep.runtime.staging import kind_of
 
@@ -16,11 +18,24 @@ _STATISTICS_CELLS = 1 << 24
 _LISTED_VALUES = 30
 
 
-def info(path: Any, *, check: bool = False) -> dict[str, Any]:
-    """Describe a raster, a table, a store or a run, as a dict that JSON can hold.
+@dataclass(frozen=True, kw_only=True)
+class InfoOptions(Options):
+    path: Input[Any] = field(kw_only=False, doc="A raster, a table, a store or a run; or a DataArray or DataFrame.")
+    check: bool = field(default=False, doc="Read every chunk of a store against its checksum. Damage is an error.")
 
-    With `check`, every chunk of a store is read against its checksum, and any damage is an error that names it.
+
+@command(InfoOptions)
+def info(options: InfoOptions) -> dict[str, Any]:
+    """Describe a raster, a table, a store or a run.
+
+    Returns:
+        Facts that JSON can hold. The key `type` says which of the four it is.
+
+    Examples:
+        >>> geoprep.info("bathy.tif")["cell_metres"]
+        [2.0, 2.0]
     """
+    path, check = options.path, options.check
     if not isinstance(path, str | os.PathLike):
         return _raster(path) if hasattr(path, "dims") else _table(path)
     from geoprep.tables.suffixes import TABLE_SUFFIXES

@@ -1,18 +1,18 @@
 """`geoprep patches`: raster patches at survey positions and at random places, written to a store."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from geoprep.labels.legend import UNLABELLED, Legend
-from geoprep.raster.reading.source import RasterLike
-from geoprep.raster.stack import open_stack
+from geoprep.raster.options import RASTERS_DOC, Rasters, ReadsLayers
 from geoprep.runtime.arguments import PathLike, as_list
 from geoprep.runtime.errors import GeoprepError, require_range
+from geoprep.runtime.options import Input, Resumable, Scalable, Seeded, command
 from geoprep.runtime.sizes import Size
 from geoprep.runtime.workers import Workers
 from geoprep.samples.destination import Destination
@@ -29,105 +29,83 @@ MOST_PATCH_CELLS = 4096  # size times scale
 MOST_SAMPLES = 100_000_000
 
 
-def patches(
-    rasters: RasterLike | Sequence[RasterLike],
-    points: Any = None,
-    *,
-    out: PathLike,
-    x: str | None = None,
-    y: str | None = None,
-    crs: Any = None,
-    id: str | Sequence[str] | None = None,
-    label: str | Sequence[str] | None = None,
-    group: str | None = None,
-    labels: Any = None,
-    photos: PathLike | Sequence[PathLike] = (),
-    photo_size: int = 100,
-    time_offset: float = 0,
-    classes: PathLike | None = None,
-    random: int = 0,
-    size: int | Sequence[int] = (16, 32),
-    scale: int | Sequence[int] = (),
-    min_valid: float = 0.5,
-    layer: Mapping[str, RasterLike] | None = None,
-    negate: PathLike | Sequence[PathLike] = (),
-    raster_crs: Any = None,
-    seed: int = 0,
-    workers: int | None = None,
-    scheduler: Any = None,
-    append: bool = False,
-    resume: bool = False,
-    dry_run: bool = False,
-    overwrite: bool = False,
-) -> Store | Size:
+@dataclass(frozen=True, kw_only=True)
+class PatchOptions(Resumable, ReadsLayers, Seeded, Scalable):
+    rasters: Input[Rasters] = field(kw_only=False, doc=RASTERS_DOC)
+    points: Input[Any] = field(default=None, kw_only=False, doc="Tables or (Geo)DataFrames of positions.")
+    x: str | None = field(default=None, doc="The column of eastings or longitudes, if its name is not a usual one.")
+    y: str | None = field(default=None, doc="The column of northings or latitudes, likewise.")
+    crs: Any = field(
+        default=None, doc="The points' CRS. By default WGS 84 for longitude and latitude, else the raster's."
+    )
+    id: str | Sequence[str] | None = field(
+        default=None, doc="A column of unique names; else the image name or row number."
+    )
+    label: str | Sequence[str] | None = field(
+        default=None,
+        doc="A column of classes, or several columns of cover of which the largest wins. `*` matches any text.",
+    )
+    group: str | None = field(default=None, doc="A column naming each sample's dive or transect.")
+    labels: Input[Any] = field(default=None, doc="Tables of labels, joined to the positions by image name.")
+    photos: Input[PathLike | Sequence[PathLike]] = field(
+        default=(), doc="Folders of photos, matched by name; or by time, if the table names no images."
+    )
+    photo_size: int = field(default=100, doc="The side of the square that each photo is resized to.")
+    time_offset: float = field(default=0, doc="Seconds to add to the photos' times, to match the table's clock.")
+    classes: Input[PathLike | None] = field(default=None, doc="A class map: a preset or a CSV.")
+    random: int = field(default=0, doc="How many unlabelled samples to add at random valid places.")
+    size: int | Sequence[int] = field(default=(16, 32), doc="Patch widths in cells.")
+    scale: int | Sequence[int] = field(default=(), doc="Adds each size again with cells this many times as wide.")
+    min_valid: float = field(default=0.5, doc="The share of cells that must have data in each unscaled patch.")
+    append: bool = field(default=False, doc="Add to the store at `out`. Its samples and its split stay as they are.")
+
+
+@command(PatchOptions)
+def patches(options: PatchOptions) -> Store | Size:
     """Cut north-up patches centred on points and write them to a store.
 
-    Args:
-        rasters: Files, folders or DataArrays, read as one mosaic. The first sets the CRS and the cell size.
-        points: Tables or (Geo)DataFrames of positions.
-        out: The store to write.
-        x: The column of eastings or longitudes, if its name is not a usual one. Likewise `y`.
-        crs: The points' CRS. Columns named longitude and latitude are WGS 84; others are in the raster's CRS.
-        id: A column of unique names. By default the image name, else the row's number from 0.
-        label: A column of classes, or several columns of cover of which the largest wins. `*` matches any text.
-        group: A column naming each sample's dive or transect.
-        labels: Tables of labels, joined to the positions by image name.
-        photos: Folders of photos, matched by name; or by time, if the table names no images.
-        photo_size: The side of the square that each photo is resized to.
-        time_offset: Seconds to add to the photos' times, to bring them onto the table's clock.
-        classes: A class map: a preset or a CSV.
-        random: How many unlabelled samples to add at random valid places.
-        size: Patch widths in cells.
-        scale: Adds each size again with cells this many times as wide.
-        min_valid: The share of cells that must have data in each unscaled patch.
-        layer: Further rasters on any grid, by band name.
-        negate: Those of `rasters` whose sign must be flipped.
-        raster_crs: Replaces the rasters' CRS; "local" removes it.
-        append: Add to the store at `out`. Its samples and its split stay as they are.
+    Returns:
+        The store.
+
+    Examples:
+        >>> store = geoprep.patches("bathy.tif", "dive.csv", label="habitat", size=16, out="dives.zarr")
+        >>> store["patch_16"].shape[1:]
+        (1, 16, 16)
     """
-    shapes = _shapes(as_list(size), as_list(scale))
-    require_range("--min-valid", min_valid, 0, 1)
-    require_range("--random", random, 0, MOST_SAMPLES)
-    require_range("--photo-size", photo_size, 1, MOST_PATCH_CELLS)
-    tables, label_tables, folders = as_list(points), as_list(labels), as_list(photos)
-    if not tables and (not random or label_tables or folders):
+    shapes = _shapes(as_list(options.size), as_list(options.scale))
+    require_range("--min-valid", options.min_valid, 0, 1)
+    require_range("--random", options.random, 0, MOST_SAMPLES)
+    require_range("--photo-size", options.photo_size, 1, MOST_PATCH_CELLS)
+    tables, label_tables, folders = as_list(options.points), as_list(options.labels), as_list(options.photos)
+    if not tables and (not options.random or label_tables or folders):
         raise GeoprepError("Give --points TABLE. Without labels or photos, --random N is enough.")
-    inputs = [*as_list(rasters), *(layer or {}).values(), *tables, *label_tables, *folders, classes]
-    destination = Destination(out, inputs, overwrite, resume, append)
-    if not dry_run:
+    destination = Destination(options, options.append)
+    if not options.dry_run:
         destination.check()
     with contextlib.ExitStack() as opened:
-        stack = opened.enter_context(open_stack(rasters, layer, raster_crs, as_list(negate)))
-        cutter, grid = Cutter(stack, shapes, min_valid), stack.base.grid
+        stack = opened.enter_context(options.open_stack(options.rasters))
+        cutter, grid = Cutter(stack, shapes, options.min_valid), stack.base.grid
         survey, dropped = None, Dropped.named()
         if tables:
             from geoprep.survey.joining import read_survey  # pandas is slow to load
             from geoprep.survey.points import Columns
 
-            choices = Columns(x, y, crs, as_list(id), as_list(label), group)
-            joined = read_survey(tables, choices, classes, label_tables, folders, time_offset)
+            choices = Columns(
+                options.x, options.y, options.crs, as_list(options.id), as_list(options.label), options.group
+            )
+            joined = read_survey(tables, choices, options.classes, label_tables, folders, options.time_offset)
             survey, dropped = joined.points, joined.unmatched
-        count = random + (len(survey) if survey else 0)
+        count = options.random + (len(survey) if survey else 0)
         patch_bytes = 4 * len(stack.band_names) * sum(shape.size**2 for shape in shapes)
-        photo_bytes = 3 * photo_size**2 if folders else 0
+        photo_bytes = 3 * options.photo_size**2 if folders else 0
         planned = Size(count, "samples at most", count * (patch_bytes + photo_bytes))
-        if dry_run:
+        if options.dry_run:
             return planned
-        pool = opened.enter_context(Workers(workers, scheduler))
+        pool = opened.enter_context(Workers(options.workers, options.scheduler))
         places = survey.positions.on(grid, stack.base.name) if survey else ()
-        job = (
-            *places,
-            shapes,
-            min_valid,
-            random,
-            seed,
-            negate,
-            raster_crs,
-            photo_size,
-            survey and folders and survey.photos.tolist(),
-        )
-        writer = opened.enter_context(destination.writer(planned, pool, stack.source_paths, *job))
-        columns = _candidates(cutter, survey, places, random, seed, pool)
+        photo_files = survey.photos.tolist() if survey and folders else []
+        writer = opened.enter_context(destination.writer(planned, pool, stack.source_paths, *places, photo_files))
+        columns = _candidates(cutter, survey, places, options.random, options.seed, pool)
         order, verdicts = _cut_all(cutter, columns, writer)
         if survey and not (verdicts[: len(survey)] == Verdict.KEPT).any():
             from geoprep.samples.misses import nothing_kept
@@ -135,13 +113,8 @@ def patches(
             raise nothing_kept(survey.positions, verdicts[: len(survey)], stack.base)
         if grid.crs is None and survey and survey.positions.crs:
             grid = replace(grid, crs=survey.positions.crs)  # the points showed that the raster is in degrees
-        header = raster_header(
-            "patches", stack, grid, columns["y"][order], points=points, x=x, y=y, crs=crs, id=id, label=label,
-            group=group, classes=classes, random=random, size=size, scale=scale, min_valid=min_valid, layer=layer,
-            negate=negate, raster_crs=raster_crs, seed=seed, labels=labels, photos=photos, time_offset=time_offset,
-        )  # fmt: skip
         header = replace(
-            header,
+            raster_header("patches", stack, grid, columns["y"][order], options),
             footprint=max(shape.span for shape in shapes),
             classes=survey.labels.legend if survey else Legend(),
             notes=[f"Positions are {survey.positions.summary}."] if survey else [],
@@ -153,12 +126,12 @@ def patches(
         columns = {name: values[order] for name, values in columns.items()}
         if survey and folders:
             files = np.append(survey.photos, np.array(None))[columns["row"]].tolist()  # random places have row -1
-            columns["has_photo"], corrupt = _store_photos(files, photo_size, writer)
+            columns["has_photo"], corrupt = _store_photos(files, options.photo_size, writer)
             lacking = (~columns["has_photo"] & (columns["row"] >= 0)).sum()
             header.notes.append(f"{columns['has_photo'].sum():,} samples have a photo; {lacking:,} rows have none.")
             dropped += corrupt
         writer.finish(header, columns, dropped)
-    return Store(out)
+    return Store(options.out)
 
 
 def _shapes(sizes: list[int], scales: list[int]) -> list[PatchShape]:

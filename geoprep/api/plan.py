@@ -1,6 +1,7 @@
 """`geoprep plan`: transects for the next dive."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,56 +12,66 @@ from geoprep.planning.routes import COMPANIONS, Route
 from geoprep.planning.transects import Limits, Planner
 from geoprep.raster.crs import parse_crs
 from geoprep.raster.grid import describe_bounds
-from geoprep.runtime.arguments import PathLike, display_name
+from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
+from geoprep.runtime.options import Input, Seeded, Writes, command
 from geoprep.runtime.paths import as_path
 from geoprep.runtime.staging import staged
 
 _MOST_TRANSECTS = 2000
 
 
-def plan(
-    map: Any,
-    *,
-    budget: float,
-    out: PathLike,
-    length: float | None = None,
-    min_depth: float = 0,
-    max_depth: float | None = None,
-    area: Any = None,
-    start: str | Sequence[float] | None = None,
-    raster_crs: Any = None,
-    seed: int = 0,
-    overwrite: bool = False,
-) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions(Writes, Seeded):
+    map: Input[Any] = field(kw_only=False, doc="A map from `predict`; or bathymetry, before there is any model.")
+    budget: float = field(doc="Kilometres of track, transit included.")
+    length: float | None = field(
+        default=None, doc="The longest transect in metres; by default a quarter of the budget."
+    )
+    min_depth: float = field(
+        default=0, doc="Metres below the surface. No transect or transit crosses shallower ground."
+    )
+    max_depth: float | None = field(default=None, doc="No transect crosses deeper ground.")
+    area: Input[Any] = field(default=None, doc="Polygons that the whole route keeps inside.")
+    start: str | Sequence[float] | None = field(
+        default=None, doc='"longitude,latitude", or x,y in the map\'s CRS. By default wherever is best.'
+    )
+    raster_crs: Any = field(default=None, doc="Replaces the raster's CRS.")
+
+
+@command(PlanOptions)
+def plan(options: PlanOptions) -> dict[str, Any]:
     """Plan one dive, and write it as a GeoPackage with a CSV, a GPX file and a picture of the same name.
 
-    Args:
-        map: A map from `predict`; or bathymetry, before there is any model.
-        budget: Kilometres of track, transit included.
-        length: The longest transect, in metres. By default a quarter of the budget.
-        min_depth: Metres below the surface. No transect or transit crosses shallower ground.
-        max_depth: No transect crosses deeper ground.
-        area: Polygons that the whole route keeps inside.
-        start: "longitude,latitude", or x,y in the map's CRS. By default the dive starts wherever is best.
+    Returns:
+        The count of `transects`, `survey_km`, `transit_km` and the `files`.
+
+    Examples:
+        >>> dive = geoprep.plan("bathy.tif", budget=1, out="next-dive.gpkg")
+        >>> dive["survey_km"] + dive["transit_km"] <= 1
+        True
     """
+    budget, out = options.budget, options.out
     require_range("--budget", budget, 1e-3, 10_000)
     require_choice("The ending of -o", Path(out).suffix.lower(), [".gpkg"])
     companions = [Path(out).with_suffix(suffix).name for suffix in COMPANIONS]
-    with staged(out, "file", overwrite, [map, area], companions=companions) as draft:
-        ground = Ground.of(map, raster_crs)
+    with staged(options.output, "file", companions=companions) as draft:
+        ground = Ground.of(options.map, options.raster_crs)
         across = float(ground.metres(np.zeros(2), np.array([ground.grid.width, ground.grid.height])))
-        length = min(250 * budget, across / 3) if length is None else length
+        length = min(250 * budget, across / 3) if options.length is None else options.length
         require_range("--length", length, 1000 * budget / _MOST_TRANSECTS, 1e7)
-        depths = sorted([abs(min_depth), np.inf if max_depth is None else abs(max_depth)])
+        depths = sorted([abs(options.min_depth), np.inf if options.max_depth is None else abs(options.max_depth)])
         limits = Limits(
-            *_allowed(ground, depths, area), 999.9 * budget, min(length, 1000 * budget), _start(ground, start)
+            *_allowed(ground, depths, options.area),
+            999.9 * budget,
+            min(length, 1000 * budget),
+            _start(ground, options.start),
         )
-        transects = Planner(ground, limits, seed).best()
+        transects = Planner(ground, limits, options.seed).best()
         if not len(transects):
             raise GeoprepError(
                 f"No transect of {limits.length / 8:,.0f} m or more fits the limits and the budget of {budget:g} km on "
-                f"{display_name(map)}. Raise --budget, shorten --length, move --start or widen the limits."
+                f"{display_name(options.map)}. Raise --budget, shorten --length, move --start or widen the limits."
             )
         route = Route(ground, limits, transects)
         route.write(draft)

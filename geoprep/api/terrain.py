@@ -1,21 +1,24 @@
 """`geoprep terrain`: slope, aspect and other attributes of a DEM."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from geoprep.raster.aligned import Aligned
 from geoprep.raster.grid import Window
-from geoprep.raster.reading.source import RasterLike, Source
+from geoprep.raster.options import RASTERS_DOC, Rasters, ReadsRasters
+from geoprep.raster.reading.source import Source
 from geoprep.raster.reading.units import METRES, length_unit
 from geoprep.raster.stack import open_stack
 from geoprep.raster.terrain import ATTRIBUTES, Neighbourhoods
 from geoprep.raster.writing.blocks import deliver
 from geoprep.raster.writing.products import Product
-from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.runtime.arguments import as_list
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
+from geoprep.runtime.options import Input, MayWrite, Scalable, command
 from geoprep.runtime.progress import log
 from geoprep.runtime.sizes import Size
 from geoprep.runtime.workers import Workers
@@ -28,37 +31,47 @@ _ALIASES = {"aspect": ("northness", "eastness"), "bpi": ("tpi",), "tri": ("rugge
 _TASK_ROWS = 128  # small enough for a window's sums to stay in the processor's cache
 
 
-def terrain(
-    dem: RasterLike | Sequence[RasterLike],
-    *,
-    out: PathLike | None = None,
-    layer: str | Sequence[str] = ATTRIBUTES,
-    scale: int | Sequence[int] = 3,
-    z_unit: str | None = None,
-    negate: PathLike | Sequence[PathLike] = (),
-    raster_crs: Any = None,
-    workers: int | None = None,
-    scheduler: Any = None,
-    dry_run: bool = False,
-    overwrite: bool = False,
-) -> Path | DataArray | Size:
-    """One band, such as `slope_3`, for each layer and scale. Writes a COG to `out`, or returns a DataArray.
+@dataclass(frozen=True, kw_only=True)
+class TerrainOptions(MayWrite, ReadsRasters, Scalable):
+    dem: Input[Rasters] = field(kw_only=False, doc=RASTERS_DOC)
+    layer: str | Sequence[str] = field(
+        default=ATTRIBUTES,
+        doc="Any of slope, northness, eastness (or aspect for both), curvature, roughness, ruggedness, tpi (or bpi) "
+        "and hillshade.",
+    )
+    scale: int | Sequence[int] = field(
+        default=3, doc="Window widths in cells. Even ones are rounded up; the least is 3."
+    )
+    z_unit: str | None = field(
+        default=None, doc="The heights' unit: m, cm, mm, ft, us-ft or fathom. By default the file's, else metres."
+    )
 
-    Args:
-        layer: Any of slope, northness, eastness (or aspect for both), curvature, roughness, ruggedness, tpi (or bpi)
-            and hillshade. By default all.
-        scale: Window widths in cells. An even width is rounded up, and the least is 3.
-        z_unit: The heights' unit: m, cm, mm, ft, us-ft or fathom. By default what the file says, else metres.
+
+@command(TerrainOptions)
+def terrain(options: TerrainOptions) -> Path | DataArray | Size:
+    """Compute one band, such as `slope_3`, for each layer and scale.
+
+    Returns:
+        The path of the COG at `out`, or a DataArray without it.
+
+    Examples:
+        >>> geoprep.terrain("bathy.tif", layer=["slope", "tpi"], scale=9).attrs["long_name"]
+        ('slope_9', 'tpi_9')
     """
-    for name in as_list(layer):
+    for name in as_list(options.layer):
         require_choice("--layer", name.lower(), [*ATTRIBUTES, *_ALIASES])
-    names = list(dict.fromkeys(part for name in as_list(layer) for part in _ALIASES.get(name.lower(), [name.lower()])))
-    for width in as_list(scale):
+    names = list(
+        dict.fromkeys(part for name in as_list(options.layer) for part in _ALIASES.get(name.lower(), [name.lower()]))
+    )
+    for width in as_list(options.scale):
         require_range("--scale", width, 1, MOST_WINDOW)
-    windows = list(dict.fromkeys(max(3, width | 1) for width in as_list(scale)))
-    with open_stack(dem, None, raster_crs, as_list(negate)) as stack, Workers(workers, scheduler) as pool:
+    windows = list(dict.fromkeys(max(3, width | 1) for width in as_list(options.scale)))
+    with (
+        open_stack(options.dem, None, options.raster_crs, as_list(options.negate)) as stack,
+        Workers(options.workers, options.scheduler) as pool,
+    ):
         base, grid = stack.base, stack.base.grid
-        to_metres = np.float32(_height_unit(base.sources[0], z_unit))
+        to_metres = np.float32(_height_unit(base.sources[0], options.z_unit))
         aligned, rim = Aligned(base, grid, "bilinear"), max(windows) // 2
 
         def compute(block: Window) -> np.ndarray:
@@ -75,7 +88,8 @@ def terrain(
 
         bands = [f"{name}_{width}" for name in names for width in windows]
         product = Product(grid, bands, synthetic=base.sources[0].synthetic)
-        return deliver(product, compute, out, pool, stack.source_names, overwrite, dry_run)
+        output = options.output and options.output.reading(stack.source_names)
+        return deliver(product, compute, output, pool, options.dry_run)
 
 
 def _height_unit(source: Source, given: str | None) -> float:

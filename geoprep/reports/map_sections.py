@@ -10,14 +10,13 @@ from geoprep.raster.reading.handles import open_file
 from geoprep.reports import charts, gallery
 from geoprep.reports.basemap import Basemap
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
-from geoprep.results.areas import read_areas
 from geoprep.results.map import APPLICABILITY, Map
 
 _SIDE = 1200
 
 
 def map_sections(of: Map) -> list[Section]:
-    source, legend, areas = of.source, of.legend, read_areas(of)
+    source, legend, areas = of.source, of.legend, of.areas()
     section = Section(f"Map {of.path.name}", [SYNTHETIC_NOTE] * source.synthetic)
     backdrop = Basemap(source.grid, None)
     header = ["Class", "Hectares", "Share"]

@@ -1,6 +1,5 @@
-"""`geoprep report`: one HTML page with every picture inside it."""
+"""One HTML page with every picture inside it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,26 +11,20 @@ from geoprep.reports.content import Section
 from geoprep.reports.run_sections import comparison, run_sections, scores
 from geoprep.reports.store_sections import store_sections
 from geoprep.results.run import read_metrics
-from geoprep.runtime.arguments import PathLike, as_list
 from geoprep.runtime.errors import GeoprepError
-from geoprep.runtime.paths import as_path
-from geoprep.runtime.staging import kind_of, staged
+from geoprep.runtime.staging import kind_of
 from geoprep.store.reader import Store
 
 if TYPE_CHECKING:
     from geoprep.results.map import Map
 
 
-def report(subjects: PathLike | Sequence[PathLike], *more: PathLike, out: PathLike, overwrite: bool = False) -> Path:
-    """Write a report on stores, runs and maps. Several runs are also compared in one table."""
-    paths = [as_path(subject) for subject in (*as_list(subjects), *more)]
-    if Path(out).suffix.lower() not in (".html", ".htm"):
-        raise GeoprepError(f"A report is a web page; end {out} with .html.")
+def write_report(page: Path, paths: list[Path]) -> None:
+    """On stores, runs and maps. Several runs are also compared in one table."""
     runs = [path for path in paths if kind_of(path) == "run"]
-    with staged(out, "file", overwrite) as draft, matplotlib.rc_context(STYLE):
+    with matplotlib.rc_context(STYLE):
         sections = [comparison(runs)] if len(runs) > 1 else []
-        _write(draft, paths, sections + [section for path in paths for section in _sections(path)])
-    return as_path(out)
+        _write(page, paths, sections + [section for path in paths for section in _sections(path)])
 
 
 def map_report(of: Map, run: Path | None) -> None:

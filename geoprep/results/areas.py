@@ -37,7 +37,3 @@ def write_areas(of: Map) -> None:
     table = {"code": legend.values, "class": legend.names, "cells": counts.astype(int), "hectares": hectares.round(4)}
     table["share"] = (hectares / max(hectares.sum(), 1e-12)).round(6)
     write_csv(of.layer("areas"), pd.DataFrame(table | ({"hectares_applicable": inside.round(4)} if judged else {})))
-
-
-def read_areas(of: Map) -> pd.DataFrame:
-    return pd.read_csv(str(of.layer("areas"))).assign(**{"class": of.legend.names})

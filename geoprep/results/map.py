@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from geoprep.raster.writing.products import Product
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.paths import as_path
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 APPLICABILITY = Legend.of(["Outside", "Inside"], colors=["#d55e00", "#dbe9f4"])
 HEIGHT_BANDS = ("lowest", "highest", "coverage")  # in metres, and the share with data
 GROUND_BANDS = (*HEIGHT_BANDS, "need")  # and then the features
@@ -24,6 +27,8 @@ _MOST_GROUND_CELLS = 400_000
 
 
 class Map:
+    """A map as `predict` returns it. It can be given wherever its path can."""
+
     def __init__(self, path: PathLike) -> None:
         self.path = as_path(path)
 
@@ -56,9 +61,13 @@ class Map:
         source = self.source
         return own_legend(source, sorted(source.names))
 
-    def summary(self) -> dict[str, Any]:
-        from geoprep.results.areas import read_areas
+    def areas(self) -> pd.DataFrame:
+        """The cells, hectares and share of each class."""
+        import pandas as pd
 
+        return pd.read_csv(str(self.layer("areas"))).assign(**{"class": self.legend.names})
+
+    def summary(self) -> dict[str, Any]:
         source = self.source
         grid = source.grid
         return {
@@ -68,7 +77,7 @@ class Map:
             "height": grid.height,
             "cell_metres": list(grid.cell_metres),
             "synthetic": source.synthetic,
-            "areas": read_areas(self).to_dict("records"),
+            "areas": self.areas().to_dict("records"),
             "files": {name: str(self.layer(name)) for name in _ENDINGS if self.layer(name).exists()},
         }
 

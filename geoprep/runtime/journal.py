@@ -22,7 +22,7 @@ def stamps(paths: Iterable[Any]) -> list[Any]:
     def stamp(path: Any) -> Any:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             return time.time_ns()
-        status = Path(path).stat() if Path(path).exists() else None
+        status = Path(path).stat() if Path(path).is_file() else None
         return [os.fspath(path), status and status.st_size, status and status.st_mtime_ns]
 
     return [stamp(path) for path in paths]

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,6 +28,20 @@ _STALE_SIDECARS = (".aux.xml", ".ovr")  # GDAL would apply an old raster's to th
 _MARKER_FILES = {"store": "zarr.json", "run": "run.json", "demo": "SYNTHETIC.txt", "folder": ".geoprep"}
 
 
+@dataclass(frozen=True)
+class Output:
+    """Where a command writes, and what it may and may not replace there."""
+
+    path: PathLike
+    overwrite: bool = False
+    inputs: Sequence[object] = ()
+    resume: bool = False  # keep the work of a stopped job that left a journal
+
+    def reading(self, files: Iterable[object]) -> Output:
+        """With further inputs, such as the files found in a folder."""
+        return replace(self, inputs=[*self.inputs, *files])
+
+
 def kind_of(path: PathLike) -> Kind | None:
     """What geoprep would have written at this path, or None for any other folder."""
     path = as_path(path)
@@ -41,12 +56,13 @@ def kind_of(path: PathLike) -> Kind | None:
     return next((kind for kind in kinds if (path / _MARKER_FILES[kind]).is_file()), None)
 
 
-def check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[object] = ()) -> None:
+def check_output(output: Output, kind: Kind) -> None:
     """Refuse, before any work, an output that would destroy something."""
+    out = output.path
     if is_web_url(out):
         raise GeoprepError(f"{out} cannot be written to. Give a path, or an s3:// or gs:// URL.")
     with reaching(out):
-        _check_output(out, kind, overwrite, inputs)
+        _check_output(out, kind, output.overwrite, output.inputs)
 
 
 def _check_output(out: PathLike, kind: Kind, overwrite: bool, inputs: Iterable[object]) -> None:
@@ -81,34 +97,27 @@ def scratch_folder(draft: Path) -> Path:
     return folder
 
 
-def _check_companions(out: PathLike, companions: Iterable[str], inputs: Iterable[object]) -> None:
+def _check_companions(out: PathLike, companions: Iterable[str], inputs: Sequence[object]) -> None:
     """A file with a companion's name is someone else's unless the output that it would belong to exists too."""
     for path in (as_path(out).with_name(name) for name in companions):
         if path.exists() and not as_path(out).exists():
             raise GeoprepError(f"Writing {out} would replace {path}. Choose another output.")
-        check_output(path, "file", True, inputs)
+        check_output(Output(path, True, inputs), "file")
 
 
 @contextlib.contextmanager
 def staged(
-    out: PathLike,
-    kind: Kind,
-    overwrite: bool,
-    inputs: Sequence[object] = (),
-    *,
-    companions: Sequence[str] = (),
-    resume: bool = False,
-    resume_file: str | None = None,
+    output: Output, kind: Kind, *, companions: Sequence[str] = (), resume_file: str | None = None
 ) -> Iterator[Path]:
-    """Yield a hidden path beside `out` to write to, and move it into place on success.
+    """Yield a hidden path beside the output to write to, and move it into place on success.
 
     Args:
         companions: The names of files that may be written beside the draft. They move with it, and old ones go.
-        resume: Keep the work of a stopped job that left a journal.
         resume_file: A draft that holds this file survives a failure too, and is always yielded again.
     """
-    check_output(out, kind, overwrite, inputs)
-    _check_companions(out, companions, inputs)
+    out = output.path
+    check_output(output, kind)
+    _check_companions(out, companions, output.inputs)
     final, remote = as_path(out).resolve(), is_url(out)
     workspace = workspace_for(out) if remote else final.with_name(f".{final.name}.partial")
     draft, replaced = workspace / "new" / final.name, workspace / "old"
@@ -125,9 +134,9 @@ def staged(
     try:
         if replaced.exists() and not final.exists():  # a job was killed between its two renames
             replaced.rename(final)
-        check_output(out, kind, overwrite)
+        check_output(Output(out, output.overwrite), kind)
         shutil.rmtree(replaced, ignore_errors=True)
-        if not resume:
+        if not output.resume:
             journal_path(draft).unlink(missing_ok=True)
         if not resumable():
             for folder in (draft.parent, scratch_folder(draft)):
@@ -140,7 +149,7 @@ def staged(
             )
         if remote:
             with reaching(out), leased(final) as renew:
-                check_output(out, kind, overwrite)
+                check_output(Output(out, output.overwrite), kind)
                 if kind == "file":
                     _move_files(draft, final, companions)
                 else:

@@ -1,14 +1,14 @@
-"""`geoprep split`: choose which samples train, validate and test."""
+"""Choose which samples train, validate and test."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from filelock import FileLock
 
-from geoprep.runtime.arguments import PathLike, display_name
+from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, listing, require_choice, require_range
+from geoprep.runtime.options import Seeded
 from geoprep.runtime.paths import workspace_for
 from geoprep.runtime.progress import log
 from geoprep.splits.balancing import class_counts, deal, deal_evenly
@@ -24,52 +24,45 @@ _TRIALS = 10
 _LEAST_TRAINING_SHARE = 0.25  # of the training samples must outlast the buffer
 
 
-def split(
-    store: PathLike,
-    *,
-    by: str | None = None,
-    test: float = 0.2,
-    validation: float = 0.1,
-    folds: int | None = None,
-    block_size: float | None = None,
-    buffer: float = 0,
-    seed: int = 0,
-) -> dict[str, Any]:
-    """Split a store in place, balanced over classes, and return the counts.
+@dataclass(frozen=True, kw_only=True)
+class SplitChoices(Seeded):
+    by: str | None = field(
+        default=None,
+        doc='"block" (the default), "line" (straight legs of the tracks), "group" or "random". Images that came with '
+        'a test set keep it ("own") unless another way is named.',
+    )
+    test: float = field(default=0.2, doc="The share of labelled samples to test on.")
+    validation: float = field(default=0.1, doc="The share to validate on.")
+    folds: int | None = field(default=None, doc="Make this many folds instead; each is the test set once.")
+    block_size: float | None = field(default=None, doc="In metres. By default it is chosen from the samples.")
+    buffer: float = field(default=0, doc="Metres to leave between footprints, beyond not touching.")
 
-    Except with `by="random"`, samples are left out until no footprint touches one with another role.
 
-    Args:
-        by: "block" (the default), "line" (straight legs of the tracks), "group" or "random". Images that came
-            with a test set keep it ("own") unless another way is named.
-        test: The share of labelled samples to test on.
-        validation: The share to validate on.
-        folds: Make this many folds instead; each is the test set once.
-        block_size: In metres. By default it is chosen from the samples.
-        buffer: Metres to leave between footprints, beyond not touching.
-    """
-    opened = Store(store)
+def split_store(opened: Store, choices: SplitChoices) -> Split:
+    """Choose a split, and write it into the store."""
+    test, validation, folds = choices.test, choices.validation, choices.folds
     own = "own_test" in opened and folds is None
-    by = by or (
+    by = choices.by or (
         "own" if own else "block" if "x" in opened else "group" if len(np.unique(opened["group"])) >= 5 else "random"
     )
     require_choice("--by", by, [*METHODS, *["own"] * own])
     require_range("--test", test, 0.001, 0.95)
     require_range("--validation", validation, 0, round(0.99 - test, 3))
-    require_range("--buffer", buffer, 0, 1e7)
+    require_range("--buffer", choices.buffer, 0, 1e7)
     if folds is not None:
         require_range("--folds", folds, 2, 100)
         test, validation = 1 / folds, 0
-    if block_size is not None:
-        require_range("--block-size", block_size, 1e-6, 1e7)
+    if choices.block_size is not None:
+        require_range("--block-size", choices.block_size, 1e-6, 1e7)
     if "own_test" in opened and by != "own":
         log.warning("This replaces the data set's own test split, so scores will not compare with published ones.")
     if by in ("block", "line") and "x" not in opened:
         raise GeoprepError(f"{opened.path} has no positions, so it cannot be split by {by}. Use --by group or random.")
-    chosen = _Splitter.of(opened, SplitSettings(by, test, validation, folds, block_size, (0, 0), buffer, seed)).best()
+    settings = SplitSettings(by, test, validation, folds, choices.block_size, (0, 0), choices.buffer, choices.seed)
+    chosen = _Splitter.of(opened, settings).best()
     _check(chosen, opened)
     chosen.write(opened)
-    return chosen.summary(opened)
+    return chosen
 
 
 def ensure_split(store: Store, seed: int) -> None:
@@ -77,7 +70,7 @@ def ensure_split(store: Store, seed: int) -> None:
     with FileLock(workspace_for("splits") / "lock"):
         if "split" not in store:
             log.warning("%s has no split; making the default one.", display_name(store))
-            split(store, seed=seed)
+            split_store(store, SplitChoices(seed=seed))
 
 
 @dataclass(frozen=True)

@@ -170,8 +170,3 @@ class Store:
             roles = arrays["split"].read()
             facts["split"] = {name: int((roles == code).sum()) for name, code in SPLIT_CODES.items()}
         return facts
-
-
-def open_store(path: PathLike) -> Store:
-    """Open a complete store; an incomplete one, or one of a newer format, is refused."""
-    return Store(path)

@@ -1,15 +1,19 @@
 """The commands and Python examples of every page, run in the page's order on generated files."""
 
 import contextlib
+import doctest
+import inspect
 import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer.main
 
+import geoprep
 import geoprep_models
 from geoprep_cli.app import app, main
 from geoprep_models import objectives
@@ -55,6 +59,20 @@ def test_a_pages_examples_run(page, files, small, no_reports, capsys):
             if ">" in words:
                 Path(words[-1]).write_text(capsys.readouterr().out)
             assert "-o" not in words or Path(words[words.index("-o") + 1]).exists()
+
+
+PUBLIC = [getattr(package, name) for package in (geoprep, geoprep_models) for name in package.__all__]
+
+
+@pytest.mark.parametrize("function", [f for f in PUBLIC if inspect.isfunction(f)], ids=lambda f: f.__module__)
+def test_a_public_function_is_documented_with_an_example_that_runs(function, files, small, no_reports):
+    text = inspect.getdoc(function)
+    described = re.findall(r"^    (\w+): (?!None)\S", text.partition("Args:")[2].partition("Returns:")[0], re.MULTILINE)
+    assert described == list(inspect.signature(function).parameters) and "Returns:" in text
+    shutil.copytree(files, ".", dirs_exist_ok=True)
+    names = {"geoprep": geoprep, "geoprep_models": geoprep_models, "np": np}
+    results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, names, function.__name__, None, 0))
+    assert results.attempted and not results.failed
 
 
 def test_the_cluster_commands_parse():

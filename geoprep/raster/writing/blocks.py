@@ -1,7 +1,7 @@
 """Where computed rasters go, block by block: to cloud-optimised GeoTIFFs or a DataArray."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from geoprep.runtime.journal import Journal
 from geoprep.runtime.paths import as_path
 from geoprep.runtime.progress import progress_bar
 from geoprep.runtime.sizes import Size, check_room
-from geoprep.runtime.staging import scratch_folder, staged
+from geoprep.runtime.staging import Output, scratch_folder, staged
 from geoprep.runtime.workers import Workers
 
 if TYPE_CHECKING:
@@ -77,20 +77,18 @@ def write_cogs(
 def deliver(
     product: Product,
     compute: Callable[[Window], np.ndarray],
-    out: PathLike | None,
+    output: Output | None,
     pool: Workers,
-    inputs: Sequence[object],
-    overwrite: bool,
     dry_run: bool,
 ) -> Path | DataArray | Size:
-    """Compute every block, into the file `out` or else into a DataArray."""
+    """Compute every block, into the output's file or else into a DataArray."""
     if dry_run:
         return Size(product.grid.height * product.grid.width, "cells", product.raw_bytes)
-    if out is not None:
-        require_geotiff_name(out)
-        with staged(out, "file", overwrite, inputs) as draft:
+    if output is not None:
+        require_geotiff_name(output.path)
+        with staged(output, "file") as draft:
             write_cogs({draft: product}, lambda window: [compute(window)], pool)
-        return as_path(out)
+        return as_path(output.path)
     blocks = list(product.grid.whole.in_swaths(BLOCK))
     cells = np.empty((len(product.bands), product.grid.height, product.grid.width), product.dtype)
     with progress_bar("Computing", len(blocks)) as advance:

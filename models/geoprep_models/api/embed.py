@@ -6,7 +6,7 @@ import numpy as np
 
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, require_choice
-from geoprep.runtime.staging import staged
+from geoprep.runtime.staging import Output, staged
 from geoprep.store.reader import Store
 from geoprep_models.devices import choose_device
 from geoprep_models.inference.features import features, require_compatible, usable_samples
@@ -27,7 +27,7 @@ def embed(run: PathLike, store: PathLike, *, out: PathLike | None = None, overwr
         return _features(model, opened)
     suffix = Path(out).suffix.lower()
     require_choice("The ending of -o", suffix, (".parquet", ".npz", ".npy"))
-    with staged(out, "file", overwrite, [run, store]) as draft, draft.open("wb") as file:
+    with staged(Output(out, overwrite, [run, store]), "file") as draft, draft.open("wb") as file:
         values = _features(model, opened)
         columns = {name: opened[name] for name in ("id", "x", "y", "label") if name in opened}
         if suffix == ".npy":

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, require_choice
 from geoprep.runtime.paths import as_path
-from geoprep.runtime.staging import staged
+from geoprep.runtime.staging import Output, staged
 from geoprep.store.schema import TEST
 from geoprep_models.inference.features import predicted_classes, usable_samples
 from geoprep_models.networks.models import Model
@@ -32,7 +32,7 @@ def export(run: PathLike, *, out: PathLike, overwrite: bool = False) -> Path:
     require_choice("The ending of -o", suffix, (".onnx", ".gpkg", ".parquet"))
     if suffix != ".onnx":
         return _export_predictions(opened, out, overwrite)
-    with staged(out, "file", overwrite) as draft:
+    with staged(Output(out, overwrite), "file") as draft:
         _export_onnx(opened.model(), draft)
     return as_path(out)
 
@@ -48,7 +48,7 @@ def _export_predictions(run: Run, out: PathLike, overwrite: bool) -> Path:
         model = run.model(fold)
         tested = np.flatnonzero((roles == TEST) & usable_samples(store, model.modality))
         predicted[tested] = np.array(model.classes, object)[predicted_classes(model, store, tested)]
-    return write_samples(store, out, overwrite, split=run.split["roles"][0], predicted=predicted)
+    return write_samples(store, Output(out, overwrite), split=run.split["roles"][0], predicted=predicted)
 
 
 class _Exported(nn.Module):

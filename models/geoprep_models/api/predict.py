@@ -18,7 +18,7 @@ from geoprep.runtime.errors import GeoprepError, require_range
 from geoprep.runtime.journal import Journal, stamps
 from geoprep.runtime.progress import log
 from geoprep.runtime.sizes import Size
-from geoprep.runtime.staging import check_output, staged
+from geoprep.runtime.staging import Output, check_output, staged
 from geoprep.runtime.workers import Workers
 from geoprep_models.devices import choose_device
 from geoprep_models.inference.blending import Blender
@@ -80,7 +80,7 @@ def predict(
     require_range("--types", 2 if types is None else types, 2, 100)
     inputs = [*as_list(rasters), *(layer or {}).values(), like]
     if not dry_run:
-        check_output(out, "file", overwrite, inputs)
+        check_output(Output(out, overwrite, inputs), "file")
     with contextlib.ExitStack() as held:
         stack = held.enter_context(
             open_stack(rasters, layer, raster_crs, as_list(negate), unit=opened.spec.height_unit)
@@ -92,7 +92,7 @@ def predict(
             return Size(layers.grid.height * layers.grid.width, "cells", raw_bytes)
         inputs += stack.source_names  # the files in a folder of rasters
         draft = held.enter_context(
-            staged(out, "file", overwrite, inputs, companions=Map.companions(out), resume=resume)
+            staged(Output(out, overwrite, inputs, resume), "file", companions=Map.companions(out))
         )
         synthetic = opened.facts["store"]["synthetic"] or any(source.synthetic for source in stack.base.sources)
         drafted = Map(draft)

@@ -9,7 +9,7 @@ import torch
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
 from geoprep.runtime.paths import as_path
-from geoprep.runtime.staging import staged
+from geoprep.runtime.staging import Output, staged
 from geoprep.store.reader import Store
 from geoprep.tables.writing import write_csv
 from geoprep_models.devices import choose_device
@@ -42,7 +42,7 @@ def suggest(
     candidates = np.flatnonzero(usable & ~labelled & (surveyed if surveyed.any() else True))
     if not len(candidates):
         raise GeoprepError(f"Every surveyed sample of {source.path} has a label. To find new places, use geoprep plan.")
-    with staged(out, "file", overwrite, [source.header.options.get("points")]) as draft:
+    with staged(Output(out, overwrite, [source.header.options.get("points")]), "file") as draft:
         sets = (
             (candidates, _MOST_CANDIDATES),
             (np.flatnonzero(usable), _MOST_JUDGES),

@@ -16,7 +16,7 @@ from geoprep.runtime.arguments import PathLike, as_list
 from geoprep.runtime.errors import GeoprepError, require_range
 from geoprep.runtime.json_files import read_json, write_json
 from geoprep.runtime.paths import as_path
-from geoprep.runtime.staging import kind_of, staged
+from geoprep.runtime.staging import Output, kind_of, staged
 from geoprep.splits.saved import Split
 from geoprep.splits.splitting import ensure_split
 from geoprep.store.reader import Store
@@ -76,7 +76,9 @@ def train(
         if rank == 0:
             try:
                 inputs = [*as_list(store), target, recipe, init]
-                draft = held.enter_context(staged(out, "run", overwrite or resume, inputs, resume_file=CHECKPOINTS))
+                draft = held.enter_context(
+                    staged(Output(out, overwrite or resume, inputs), "run", resume_file=CHECKPOINTS)
+                )
                 _prepare_checkpoints(draft, as_path(out), resume, overwrite)
                 ensure_split(opened, seed)
             except GeoprepError as error:

@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold
 from threadpoolctl import threadpool_limits
 from torch import nn
 
-_STRENGTHS = (0.001, 0.01, 0.1, 1.0)  # scikit-learn's C
+_STRENGTHS = (1000.0, 100.0, 10.0, 1.0)  # scikit-learn's alpha
 _MOST_CHOOSING, _MOST_FITTING = 3000, 50_000
 NEVER = -1e4  # the logit of a class that training never met
 Folds = list[tuple[np.ndarray, np.ndarray]]
@@ -60,7 +60,7 @@ class Probe:
             rows = present[-len(regression.coef_) :]  # two classes share one row
             weight[rows] = regression.coef_ * scale
             bias[rows] = regression.intercept_ - weight[rows] @ mean
-        return cls(weight, bias, regression.C)
+        return cls(weight, bias, regression.alpha)
 
     def refitted_logits(self, features: np.ndarray, labels: np.ndarray, folds: Folds) -> np.ndarray:
         """Of each fold's held-out samples, from a probe like this one that never saw them."""
@@ -99,7 +99,7 @@ def _path(features: np.ndarray, labels: np.ndarray, classes: int, strengths: tup
     mean, scale = features.mean(axis=0), 1 / standard_scale(features)
     regression = LogisticRegression(max_iter=100, tol=1e-3, warm_start=True)
     scaled = (features - mean) * scale
-    return [Probe.fitted(regression.set_params(C=c), scaled, labels, classes, mean, scale) for c in strengths]
+    return [Probe.fitted(regression.set_params(alpha=c), scaled, labels, classes, mean, scale) for c in strengths]
 
 
 def label_subset(labels: np.ndarray, share: float, draws: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from geoprep.runtime.journal import Journal, stamps
 from geoprep.runtime.paths import as_path
 from geoprep.runtime.progress import progress_bar
 from geoprep.runtime.sizes import Size
-from geoprep.runtime.staging import staged
+from geoprep.runtime.staging import Output, staged
 from geoprep.runtime.workers import Workers
 from geoprep.tables.writing import write_csv
 from geoprep_models.devices import choose_device
@@ -75,7 +75,7 @@ def predict_pictures(
         return Size(len(paths), "images", sum(path.stat().st_size for path in paths))
     names = _output_names(root, paths)
     with (
-        staged(out, "folder", overwrite, [source, run], resume=resume) as draft,
+        staged(Output(out, overwrite, [source, run], resume), "folder") as draft,
         progress_bar("Predicting", len(paths)) as advance,
     ):
         journal = Journal(draft, stamps([run.path / "model.safetensors", *paths]), overlays)

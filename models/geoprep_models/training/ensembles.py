@@ -46,7 +46,7 @@ class _Members:
         learned, given = (1 / standard_scale(part) for part in np.hsplit(values, [self.learned]))
         given[-4:] *= 2  # the level and its steps
         mean, scale = values.mean(axis=0), np.append(learned * learned_scale, given)
-        regression = LogisticRegression(C=10 / min(len(samples), 500), max_iter=200, tol=1e-3)
+        regression = LogisticRegression(alpha=min(len(samples), 500) / 10, max_iter=200, tol=1e-3)
         scaled = (values - mean) * scale
         return Probe.fitted(regression, scaled, labels, self.classes, mean, scale, self.weights(samples))
 

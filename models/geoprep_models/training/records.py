@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 import geoprep
-from geoprep.reports.page import report
+from geoprep.reports.page import write_report
 from geoprep.results.run import RUN_FORMAT
 from geoprep.runtime.arguments import PathLike, display_name
 from geoprep.runtime.json_files import write_json
@@ -110,4 +110,4 @@ def evaluate_and_report(draft: Path, model: Model, context: Context) -> None:
         np.savez_compressed(
             draft / "examples.npz", allow_pickle=False, **examples(model, store, np.flatnonzero(context.roles == TEST))
         )
-    report(draft, out=draft / "report.html", overwrite=True)
+    write_report(draft / "report.html", [draft])

@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 from geoprep import GeoprepError
-from geoprep.runtime.staging import staged
+from geoprep.runtime.staging import Output, staged
 
 
 def put(out, text, overwrite=False, inputs=()):
-    with staged(out, "file", overwrite, inputs) as draft:
+    with staged(Output(out, overwrite, inputs), "file") as draft:
         draft.write_text(text)
 
 
@@ -25,13 +25,13 @@ def test_overwrite_spares_inputs_and_unrelated_folders():
     put("thesis/a.txt", "precious")
     with pytest.raises(GeoprepError, match="would replace the input"):
         put("thesis/a.txt", "new", overwrite=True, inputs=["thesis/../thesis/a.txt"])
-    with pytest.raises(GeoprepError, match="not a store"), staged("thesis", "store", overwrite=True):
+    with pytest.raises(GeoprepError, match="not a store"), staged(Output("thesis", True), "store"):
         pass
     assert Path("thesis/a.txt").read_text() == "precious"
 
 
 def test_a_second_job_on_one_output_is_refused_and_harms_nothing():
-    with staged("a.txt", "file", overwrite=True) as draft:
+    with staged(Output("a.txt", True), "file") as draft:
         draft.write_text("first")
         with pytest.raises(GeoprepError, match="Another job"):
             put("a.txt", "second", overwrite=True)
