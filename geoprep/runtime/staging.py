@@ -115,59 +115,93 @@ def staged(
         companions: The names of files that may be written beside the draft. They move with it, and old ones go.
         resume_file: A draft that holds this file survives a failure too, and is always yielded again.
     """
-    out = output.path
     check_output(output, kind)
-    _check_companions(out, companions, output.inputs)
-    final, remote = as_path(out).resolve(), is_url(out)
-    workspace = workspace_for(out) if remote else final.with_name(f".{final.name}.partial")
-    draft, replaced = workspace / "new" / final.name, workspace / "old"
-    workspace.mkdir(parents=True, exist_ok=True)
+    _check_companions(output.path, companions, output.inputs)
+    job = _Job(output, kind, companions, resume_file)
+    with job.locked():
+        try:
+            job.undo_killed_swap()
+            job.prepare_draft()
+            yield job.draft
+            job.put_in_place()
+        finally:
+            job.clear_unless_resumable()
 
-    def resumable() -> bool:
-        return journal_path(draft).exists() or (resume_file is not None and (draft / resume_file).exists())
 
-    lock = FileLock(workspace / "lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise GeoprepError(f"Another job is writing {out}. Wait for it, or choose another output.") from None
-    try:
-        if replaced.exists() and not final.exists():  # a job was killed between its two renames
-            replaced.rename(final)
-        check_output(Output(out, output.overwrite), kind)
-        shutil.rmtree(replaced, ignore_errors=True)
-        if not output.resume:
-            journal_path(draft).unlink(missing_ok=True)
-        if not resumable():
-            for folder in (draft.parent, scratch_folder(draft)):
+class _Job:
+    """The steps of `staged`."""
+
+    def __init__(self, output: Output, kind: Kind, companions: Sequence[str], resume_file: str | None) -> None:
+        self.output, self.kind, self.companions, self.resume_file = output, kind, companions, resume_file
+        out = output.path
+        self.final = as_path(out).resolve()
+        self.workspace = workspace_for(out) if is_url(out) else self.final.with_name(f".{self.final.name}.partial")
+        self.draft, self.replaced = self.workspace / "new" / self.final.name, self.workspace / "old"
+
+    @property
+    def resumable(self) -> bool:
+        has_resume_file = self.resume_file is not None and (self.draft / self.resume_file).exists()
+        return has_resume_file or journal_path(self.draft).exists()
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        self.workspace.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.workspace / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise GeoprepError(
+                f"Another job is writing {self.output.path}. Wait for it, or choose another output."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+            if not any(path.name != "lock" for path in self.workspace.glob("*")):
+                with contextlib.suppress(OSError):
+                    (self.workspace / "lock").unlink(missing_ok=True)
+                    self.workspace.rmdir()
+
+    def undo_killed_swap(self) -> None:
+        if self.replaced.exists() and not self.final.exists():
+            self.replaced.rename(self.final)
+        self._check_again()
+        shutil.rmtree(self.replaced, ignore_errors=True)
+
+    def prepare_draft(self) -> None:
+        if not self.output.resume:
+            journal_path(self.draft).unlink(missing_ok=True)
+        self.clear_unless_resumable()
+        (self.draft.parent if self.kind == "file" else self.draft).mkdir(parents=True, exist_ok=True)
+
+    def put_in_place(self) -> None:
+        if self.kind == "folder":
+            notice = "geoprep wrote this folder, and --overwrite replaces it.\n"
+            (self.draft / _MARKER_FILES["folder"]).write_text(notice, "utf-8")
+        if is_url(self.final):
+            self._upload()
+            journal_path(self.draft).unlink(missing_ok=True)
+            return
+        journal_path(self.draft).unlink(missing_ok=True)
+        if self.final.is_dir():
+            self.final.rename(self.replaced)
+        _move_files(self.draft, self.final, self.companions)
+
+    def clear_unless_resumable(self) -> None:
+        if not self.resumable and (not self.replaced.exists() or self.final.exists()):
+            for folder in (self.draft.parent, self.replaced, scratch_folder(self.draft)):
                 shutil.rmtree(folder, ignore_errors=True)
-        (draft.parent if kind == "file" else draft).mkdir(parents=True, exist_ok=True)
-        yield draft
-        if kind == "folder":
-            (draft / _MARKER_FILES[kind]).write_text(
-                "geoprep wrote this folder, and --overwrite replaces it.\n", "utf-8"
-            )
-        if remote:
-            with reaching(out), leased(final) as renew:
-                check_output(Output(out, output.overwrite), kind)
-                if kind == "file":
-                    _move_files(draft, final, companions)
-                else:
-                    upload_folder(draft, final, _MARKER_FILES[kind], renew)
-        journal_path(draft).unlink(missing_ok=True)
-        if not remote:
-            if final.is_dir():
-                final.rename(replaced)
-            _move_files(draft, final, companions)
-    finally:
-        if not resumable() and (not replaced.exists() or final.exists()):
-            for folder in (draft.parent, replaced, scratch_folder(draft)):  # under the lock, which another job may want
-                shutil.rmtree(folder, ignore_errors=True)
-        lock.release()
-        if not any(path.name != "lock" for path in workspace.glob("*")):
-            with contextlib.suppress(OSError):
-                (workspace / "lock").unlink(missing_ok=True)
-                workspace.rmdir()
+
+    def _check_again(self) -> None:
+        check_output(Output(self.output.path, self.output.overwrite), self.kind)
+
+    def _upload(self) -> None:
+        with reaching(self.output.path), leased(self.final) as renew:
+            self._check_again()
+            if self.kind == "file":
+                _move_files(self.draft, self.final, self.companions)
+            else:
+                upload_folder(self.draft, self.final, _MARKER_FILES[self.kind], renew)
 
 
 def _move_files(draft: Path, final: Path, companions: Sequence[str]) -> None:
