@@ -1,4 +1,7 @@
-PYTHON ?= python3
+PREFERRED := python$(shell cat .python-version)
+PYTHON ?= $(shell $(PREFERRED) -c "" 2> /dev/null && echo $(PREFERRED) || echo python3)
+OLDEST := $(shell sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml)
+NEW_ENOUGH := -c "import sys; sys.exit(sys.version_info < tuple(map(int, '$(OLDEST)'.split('.'))))" 2> /dev/null
 BIN := .venv/bin
 EXTRAS_demo := models
 EXTRAS_test := models,cloud,cluster,docs,dev
@@ -7,7 +10,7 @@ EXTRAS_benchmark := models,bench
 
 TUTORIALS := $(patsubst %.py,build/%.ipynb,$(wildcard notebooks/*.py))
 
-.PHONY: demo test manual benchmark
+.PHONY: demo test manual benchmark environment
 
 demo: .venv/.demo
 	$(BIN)/geoprep demo -o demo --overwrite
@@ -20,7 +23,7 @@ test: .venv/.test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 manual: .venv/.manual $(TUTORIALS)
-	$(BIN)/mkdocs build
+	$(BIN)/python -m docs.builder
 
 build/notebooks/%.ipynb: notebooks/%.py | .venv/.manual
 	mkdir -p $(@D)
@@ -29,12 +32,18 @@ build/notebooks/%.ipynb: notebooks/%.py | .venv/.manual
 benchmark: .venv/.benchmark
 	$(BIN)/python -m benchmarks $(JOBS)
 
-$(BIN)/python:
+.venv/pyvenv.cfg:
+	@$(PYTHON) $(NEW_ENOUGH) || { \
+		echo "geoprep needs Python $(OLDEST) or later, and $(PYTHON) is older or missing. Name one: make PYTHON=/path/to/python" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
+
+environment: .venv/pyvenv.cfg
+	@$(BIN)/python $(NEW_ENOUGH) || { \
+		echo "geoprep needs Python $(OLDEST) or later, and the one in .venv is older or gone. Delete .venv and run make again." >&2; exit 1; }
 
 # defisheye is the reference for fisheye results. Its own dependencies would add a second OpenCV.
 .PRECIOUS: .venv/.%
-.venv/.%: pyproject.toml | $(BIN)/python
+.venv/.%: pyproject.toml | environment
 	$(BIN)/python -m pip install --quiet -e ".[$(EXTRAS_$*)]"
 	$(if $(filter test benchmark,$*),$(BIN)/python -m pip install --quiet --no-deps defisheye)
 	touch $@
