@@ -1,18 +1,23 @@
 """The report and the manual as a reader sees them."""
 
+import base64
+import inspect
+import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
+import cv2
+import jupytext
+import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from nbformat.v4 import new_output
+from playwright.sync_api import expect, sync_playwright
 
 import geoprep
 import geoprep_models
+from docs.builder.pages import gathered
+from docs.builder.site import build
 
-ROOT = Path(__file__).parents[2]
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -50,19 +55,65 @@ def test_a_report_shows_its_scores_and_pictures_and_users_text_as_text(browser, 
 
 
 @pytest.fixture(scope="module")
-def manual(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("manual")
-    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--site-dir", folder], cwd=ROOT, check=True)
-    return folder
+def pages(tmp_path_factory):
+    """One tutorial stands as if it had been run."""
+    executed = tmp_path_factory.mktemp("executed")
+    notebook = jupytext.reads("# %% [markdown]\n# # Land\n\n# %%\nshow()\n", "py:percent")
+    picture = base64.b64encode(cv2.imencode(".png", np.zeros((7, 9), np.uint8))[1]).decode()
+    notebook.cells[1].outputs = [
+        new_output("stream", name="stdout", text="42 tiles"),
+        new_output("stream", name="stderr", text="Cutting"),
+        new_output("display_data", {"image/png": picture}),
+    ]
+    jupytext.write(notebook, executed / "2_land_cover.ipynb")
+    return gathered(executed)
 
 
-def test_the_manual_builds_strictly_with_every_command_and_function(manual):
+@pytest.fixture(scope="module")
+def manual(pages, tmp_path_factory):
+    return build(pages, tmp_path_factory.mktemp("manual")).parent
+
+
+def test_the_manual_has_every_command_and_function(manual):
     commands, python = ((manual / name).read_text("utf-8") for name in ("commands.html", "python.html"))
     assert "--min-valid" in commands and "geoprep patches" in commands
     assert [name for name in (*geoprep.__all__, *geoprep_models.__all__) if f'.{name}"' not in python] == []
 
 
-def test_the_manual_leads_from_its_first_page_to_a_tutorial(browser, manual):
+def test_the_python_reference_shows_each_option_with_a_readable_type(pages):
+    text = pages["python.md"].decode()
+    patches = text.partition("{#geoprep.patches}")[2].partition("\n### ")[0]
+    assert re.findall(r"^- `(\w+)`: \S", patches, re.M) == list(inspect.signature(geoprep.patches).parameters)
+    assert "    size: int | Sequence[int] = (16, 32),\n" in patches and ") -> Store | Size\n" in patches
+    assert "- `dropped() -> DataFrame` The rows" in text
+    assert not re.findall(r"Input\[|ForwardRef|annotationlib|typing\.|pathlib\.| at 0x", text)
+
+
+@pytest.mark.parametrize(
+    ("name", "added", "cause"),
+    [
+        ("data.md", b"[a](gone.md)", "not built"),
+        ("data.md", b"[a](land.md#gone)", "not built"),
+        ("new.md", b"", "new.md"),
+    ],
+)
+def test_a_broken_link_or_an_unlisted_page_stops_the_manual(pages, name, added, cause, tmp_path):
+    with pytest.raises(SystemExit, match=cause):
+        build(pages | {name: pages.get(name, b"") + b"\n" + added}, tmp_path)
+
+
+def test_the_manual_leads_from_its_first_page_to_a_tutorial_with_its_outputs(browser, manual):
     page, trouble = opened(browser, manual / "index.html", 1280)
-    page.locator("article").get_by_role("link", name="Seafloor survey to map").click()
-    assert not trouble and "habitat map" in page.locator("h1").inner_text()
+    page.locator("article").get_by_role("link", name="DEM to land cover").click()
+    expect(page.locator("article img")).to_have_js_property("naturalWidth", 9)
+    text = page.locator("article").inner_text()
+    assert not trouble and "42 tiles" in text and "Cutting" not in text
+
+
+def test_the_manual_is_searched_from_the_disk(browser, manual):
+    page, trouble = opened(browser, manual / "index.html", 1280)
+    page.locator(".md-search__button").click()
+    page.get_by_placeholder("Search").fill("open_store")
+    page.locator("a[href*='python.html'][href*='#geoprep.open_store']").first.click()
+    expect(page).to_have_url(re.compile("python.html"))
+    assert not trouble
