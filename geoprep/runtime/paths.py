@@ -11,8 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.retries import Unreachable
 
 _URL = re.compile(r"(s3|gs|https?)://", re.IGNORECASE)
+_ANY_URL = re.compile(r"([a-z]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+# Path("s3://box/x") is s3:/box/x. These are named, since GDAL's NETCDF:/folder/file.nc has the same form.
+_URL_AS_PATH = re.compile(r"(s3a?|gc?s|https?|s?ftp|az|abfss?|wasbs?|adl|oss|r2|hdfs|hf):[/\\]", re.IGNORECASE)
+_VERSION_KEYS = ("ETag", "generation", "Content-MD5", "Digest", "Last-Modified")
 _LEASE_SECONDS = 120
 UNFINISHED = ".unfinished"  # in a folder that is being uploaded, so that a later job may replace it
 
@@ -29,14 +34,39 @@ def text_of(location: Any) -> str:
     return os.fspath(location) if isinstance(location, os.PathLike) and not hasattr(location, "fs") else str(location)
 
 
+def require_served(location: Any) -> None:
+    """Refuse a URL that would otherwise be taken for the name of a local file."""
+    if not isinstance(location, str | os.PathLike) or is_url(location):
+        return
+    text = text_of(location)
+    if text.lower().startswith("file:/"):
+        raise GeoprepError(f"{text} is a file: URL. Give the path itself.")
+    if _ANY_URL.match(text):
+        raise GeoprepError(
+            f"{text} is a kind of URL that geoprep does not serve. Give a path, or an s3://, gs:// or https:// URL."
+        )
+    if _URL_AS_PATH.match(text):
+        raise GeoprepError(
+            f"{text.replace(':/', '://', 1)} is a URL where a local path is needed. Copy it to this machine; "
+            "or, where URLs are allowed, give it as text, since a Path drops one of its slashes."
+        )
+
+
+def local_path(location: Any) -> Path:
+    """For what cannot be at a URL, such as photos."""
+    if is_url(location):
+        raise GeoprepError(f"{text_of(location)} is a URL, and this input must be local. Copy it to this machine.")
+    return as_path(location)
+
+
 def as_path(location: Any) -> Path:
     """For a URL, an object that behaves as a Path does."""
     if not is_url(location):
+        require_served(location)
         return Path(location)
-    from upath import UPath
+    from geoprep.runtime.remote import RemotePath
 
-    url = text_of(location)
-    remote: Any = UPath(url) if is_web_url(url) else UPath(url, use_listings_cache=False)
+    remote: Any = RemotePath.at(text_of(location))
     return remote
 
 
@@ -50,19 +80,30 @@ def reaching(location: Any) -> Iterator[None]:
     except Exception as error:
         if not is_url(location):
             raise
-        raise GeoprepError(f"{text_of(location)} cannot be reached ({type(error).__name__}: {error}).") from None
+        if isinstance(error, FileNotFoundError):
+            raise GeoprepError(f"{text_of(location)} does not exist. Check the path.") from None
+        raise Unreachable.because(text_of(location), error) from None
+
+
+def remote_version(url: Any) -> list[Any] | None:
+    """The size and version of a file at a URL, as the server has them now. None for a folder, or for nothing."""
+    remote: Any = as_path(url)
+    facts = remote.facts()
+    if facts is None or facts["type"] != "file":
+        return None
+    version = next((str(facts[key]) for key in _VERSION_KEYS if facts.get(key)), None)
+    return [facts["size"], version or time.time_ns()]  # a file without a version is never taken to be the same
 
 
 def fetched(url: Any, folder: Path, suffixes: tuple[str, ...] = ()) -> Path:
     """A local copy of a file, with those of its siblings that end otherwise; or of a folder."""
-    source, local = as_path(url), folder / Path(text_of(url).partition("?")[0]).name
+    source: Any = as_path(url)
+    local = folder / Path(text_of(url).partition("?")[0]).name
     with reaching(url):
-        if not is_web_url(url) and source.is_dir():
-            source.fs.get(f"{text_of(url).rstrip('/')}/", str(local), recursive=True)  # type: ignore[attr-defined]
-            return local
-        siblings = {local.with_suffix(suffix): source.with_suffix(suffix) for suffix in suffixes}
-        for target, origin in ({local: source} | {t: o for t, o in siblings.items() if o.exists()}).items():
-            source.fs.get_file(text_of(origin), str(target))  # type: ignore[attr-defined]
+        source.download(local)
+        for suffix in suffixes:
+            if source.with_suffix(suffix).exists():
+                source.with_suffix(suffix).download(local.with_suffix(suffix))
     return local
 
 

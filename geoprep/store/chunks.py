@@ -11,7 +11,7 @@ import numpy as np
 from numcodecs import VLenUTF8, blosc
 
 from geoprep.runtime.errors import GeoprepError
-from geoprep.runtime.paths import as_path, is_url, reaching
+from geoprep.runtime.paths import is_url
 
 _CHUNK_BYTES = 4 << 20
 _LEVEL = 5
@@ -43,17 +43,15 @@ def write_chunk(path: Path, values: np.ndarray) -> bytes:
 
 
 def read_chunk(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    with reaching(path):
-        try:
-            if is_url(path):  # its connection is made anew, in case this process was forked
-                remote: Any = as_path(path)
-                content = remote.fs.cat_file(str(path))
-                packed, checksum = content[:-4], content[-4:]
-            else:
-                with path.open("rb") as file:
-                    packed, checksum = file.read(max(path.stat().st_size - 4, 0)), file.read()
-        except FileNotFoundError:
-            raise GeoprepError(f"The chunk {path} is missing. Copy the store again, or rebuild it.") from None
+    try:
+        if is_url(path):
+            content = path.read_bytes()
+            packed, checksum = content[:-4], content[-4:]
+        else:
+            with path.open("rb") as file:
+                packed, checksum = file.read(max(path.stat().st_size - 4, 0)), file.read()
+    except FileNotFoundError:
+        raise GeoprepError(f"The chunk {path} is missing. Copy the store again, or rebuild it.") from None
     if not packed or google_crc32c.value(packed) != int.from_bytes(checksum, "little"):
         raise GeoprepError(f"The chunk {path} is damaged. Copy the store again, or rebuild it.")
     if dtype.kind == "T":

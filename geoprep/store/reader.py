@@ -12,6 +12,7 @@ from geoprep.runtime.arguments import PathLike, display_name
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.json_files import read_json
 from geoprep.runtime.paths import as_path, is_url, reaching
+from geoprep.runtime.retries import Unreachable
 from geoprep.runtime.workers import Workers
 from geoprep.store import chunks
 from geoprep.store.schema import FORMAT, SPLIT_CODES, Dropped, Header, PatchShape
@@ -135,7 +136,9 @@ class Store:
         """A lazy view of every array."""
         import xarray as xr
 
-        return xr.open_zarr(str(self.path), chunks=None)
+        return xr.open_zarr(
+            str(self.path), chunks=None, storage_options=getattr(self.path, "storage_options", None) or None
+        )
 
     def damage(self) -> list[str]:
         """What is wrong with each chunk that is missing or fails its checksum."""
@@ -143,6 +146,8 @@ class Store:
         def fault(chunk: tuple[StoredArray, int]) -> str:
             try:
                 chunk[0].chunk(chunk[1])
+            except Unreachable:
+                raise
             except GeoprepError as error:
                 return str(error).partition(". Copy")[0]
             return ""

@@ -1,9 +1,10 @@
 import os
 import signal
+import time
 from unittest import mock
 
 import pytest
-from distributed import Future, LocalCluster
+from distributed import Client, Future, LocalCluster
 
 from tests.scaling import jobs
 
@@ -14,6 +15,16 @@ def cluster():
         yield started
 
 
+def running_workers(cluster):
+    """The ids of both worker processes, once the one that an earlier test killed has been replaced."""
+    deadline = time.monotonic() + 120
+    with Client(cluster.scheduler_address, set_as_default=False) as client:
+        while len(answers := list(client.run(os.getpid, on_error="ignore").values())) < 2:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+    return answers
+
+
 @pytest.mark.parametrize("job", [jobs.patches, jobs.tiles, jobs.images, jobs.align, jobs.terrain, jobs.predict])
 def test_a_cluster_writes_the_same_bytes_also_when_a_worker_is_killed_part_way(job, inputs, cluster):
     job(inputs, workers=1)
@@ -21,8 +32,7 @@ def test_a_cluster_writes_the_same_bytes_also_when_a_worker_is_killed_part_way(j
     job(inputs, scheduler=cluster.scheduler_address, overwrite=True)
     assert local and jobs.written() == local and cluster.scheduler.n_tasks > before
 
-    cluster.wait_for_workers(2, timeout=60)
-    result, victims = Future.result, [cluster.workers[0].pid]
+    result, victims = Future.result, [running_workers(cluster)[0]]
 
     def killing(future):
         while victims:  # the first tasks have been handed out
