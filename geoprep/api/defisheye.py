@@ -3,18 +3,20 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image
 
-from geoprep.imagery.files import DEPTH_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS, corrupt_error, find_images, opened_image
-from geoprep.imagery.lenses import Lens, load_lens, table_for, table_for_file
+from geoprep.imagery.inventory import Item, of_kind, take_inventory
+from geoprep.imagery.lenses import Lens, load_lens, table_for
+from geoprep.imagery.masks import looks_like_mask
+from geoprep.imagery.naming import Kind, meaning_of, split_affix
+from geoprep.imagery.straightening import only_black_and_white, straighten_codes, straighten_photo
+from geoprep.labels.image_names import IMAGE_SUFFIXES
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, require_choice
 from geoprep.runtime.options import Input, MayWrite, Threaded, command
 from geoprep.runtime.paths import as_path
 from geoprep.runtime.progress import progress_bar
-from geoprep.runtime.staging import staged
+from geoprep.runtime.staging import Output, staged
 from geoprep.runtime.workers import Workers
 
 
@@ -44,7 +46,8 @@ class DefisheyeOptions(MayWrite, Threaded):
 def defisheye(options: DefisheyeOptions) -> Path | np.ndarray:
     """Straighten fisheye images.
 
-    Palette images and files below a folder such as `masks` or `labels` are never blended, and get 255 outside the lens.
+    Masks, depth maps and palette images are never blended. Outside the lens a mask gets 255, or 0 if the masks are
+    black and white. Frames of more than 8 bits keep their values.
 
     Returns:
         The path of `out`; or, for an array, the straightened array.
@@ -53,59 +56,58 @@ def defisheye(options: DefisheyeOptions) -> Path | np.ndarray:
         >>> geoprep.defisheye(np.zeros((480, 640), np.uint8), lens="equalarea").shape
         (480, 480)
     """
-    images, output = options.images, options.output
-    centre = {"xcenter": options.xcenter, "ycenter": options.ycenter}
-    chosen = load_lens(
-        options.lens,
-        fov=options.fov,
-        pfov=options.pfov,
-        format=options.format,
-        radius=options.radius,
-        pad=options.pad,
-        angle=options.angle,
-        **centre,
-    )
+    images, output, lens = options.images, options.output, _lens(options)
     if isinstance(images, np.ndarray):
-        return table_for(chosen, *images.shape[:2]).image(images)
+        if output is not None:
+            raise GeoprepError("`out` has no use with an array, whose result is returned. Leave it out.")
+        return table_for(lens, *images.shape[:2]).image(images)
     if output is None:
         raise GeoprepError("Give -o, the file or folder to write.")
-    if Path(images).is_file():
-        require_choice("The ending of -o", Path(output.path).suffix.lower(), IMAGE_SUFFIXES)
-        with staged(output, "file") as draft:
-            _straighten(chosen, Path(images), draft, Path(images).parent.name.lower() in MASK_FOLDERS)
-        return as_path(output.path)
-    names = [path.relative_to(images) for path in find_images(images)]
-    with (
-        staged(output, "folder") as draft,
-        Workers(options.workers) as pool,
-        progress_bar("Straightening", len(names)) as advance,
-    ):
-
-        def straighten(name: Path) -> None:
-            folders = {part.lower() for part in (Path(images).name, *name.parts[:-1])}
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            _straighten(chosen, Path(images, name), draft / name, bool(folders & {*MASK_FOLDERS, *DEPTH_FOLDERS}))
-
-        for _ in pool.in_order(straighten, names):
-            advance(1)
+    source = Path(images)
+    if source.is_file():
+        _straighten_file(lens, source, output)
+    else:
+        _straighten_folder(lens, source, output, options.workers)
     return as_path(output.path)
 
 
-def _straighten(lens: Lens, source: Path, target: Path, is_mask: bool) -> None:
-    try:
-        with opened_image(source) as image:
-            if is_mask or image.mode == "P":
-                codes = np.asarray(image.convert("L") if image.mode == "1" else image)
-                fill = np.iinfo(codes.dtype).max if codes.dtype.kind in "iu" else np.inf
-                straight = Image.fromarray(table_for(lens, *codes.shape[:2]).mask(codes, fill))
-                if image.mode == "P":
-                    straight.putpalette([*(image.getpalette() or []), *[0] * 768][:768])
-                straight.save(target)
-                return
-        pixels = cv2.imdecode(np.fromfile(source, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    except OSError, SyntaxError:
-        pixels = None
-    if pixels is None:
-        raise corrupt_error(source)
-    table = table_for_file(source, lens, *pixels.shape[:2])
-    target.write_bytes(cv2.imencode(target.suffix, table.image(pixels))[1].tobytes())
+def _lens(options: DefisheyeOptions) -> Lens:
+    names = ("fov", "pfov", "format", "xcenter", "ycenter", "radius", "pad", "angle")
+    return load_lens(options.lens, **{name: getattr(options, name) for name in names})
+
+
+def _straighten_file(lens: Lens, source: Path, output: Output) -> None:
+    require_choice("The ending of -o", Path(output.path).suffix.lower(), IMAGE_SUFFIXES)
+    named = split_affix(source.stem)[1] if looks_like_mask(source) else None
+    kind = named if named is Kind.MASK else _kind_of(source.parent)
+    with staged(output, "file") as draft:
+        _straighten(lens, source, draft, kind, kind is Kind.MASK and only_black_and_white([source]))
+
+
+def _straighten_folder(lens: Lens, folder: Path, output: Output, workers: int | None) -> None:
+    items = take_inventory(folder, _kind_of(folder))
+    two_classes = only_black_and_white(item.path for item in of_kind(items, Kind.MASK))
+    with (
+        staged(output, "folder") as draft,
+        Workers(workers) as pool,
+        progress_bar("Straightening", len(items)) as advance,
+    ):
+
+        def straighten(item: Item) -> None:
+            target = draft / item.path.relative_to(folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _straighten(lens, item.path, target, item.place.kind, two_classes)
+
+        for _ in pool.in_order(straighten, items):
+            advance(1)
+
+
+def _kind_of(folder: Path) -> Kind:
+    return meaning_of(folder.resolve().name).kind or Kind.PICTURE
+
+
+def _straighten(lens: Lens, source: Path, target: Path, kind: Kind, two_classes: bool) -> None:
+    if kind is Kind.PICTURE:
+        straighten_photo(lens, source, target)
+    else:
+        straighten_codes(lens, source, target, black_outside=two_classes and kind is Kind.MASK)

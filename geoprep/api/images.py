@@ -1,24 +1,26 @@
 """`geoprep images`: camera images without positions, with any masks or tags, written to a store."""
 
+import math
 import re
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from geoprep.imagery import ai4mars, folders
 from geoprep.imagery import masks as mask_files
 from geoprep.imagery.decoding import CORRUPT, TASK_IMAGES, name_corrupt
 from geoprep.imagery.entries import Collection, Entry
-from geoprep.imagery.files import MOST_IMAGE_SIDE
+from geoprep.imagery.files import MOST_IMAGE_SIDE, measure_levels
 from geoprep.imagery.frames import Framer
-from geoprep.imagery.label_studio import read_label_studio
+from geoprep.imagery.layouts import Source
 from geoprep.imagery.lenses import load_lens
-from geoprep.imagery.tagging import encode_tags, only_file, with_tags
-from geoprep.labels.class_maps import load_class_map
+from geoprep.imagery.own_split import own_split
+from geoprep.imagery.tagging import encode_tags
+from geoprep.labels.class_maps import ClassMap, load_class_map
 from geoprep.labels.encoding import Labels, encode
 from geoprep.runtime.arguments import PathLike
-from geoprep.runtime.errors import GeoprepError, require_choice, require_range
+from geoprep.runtime.errors import GeoprepError, require_range
 from geoprep.runtime.options import Input, Resumable, Scalable, command
 from geoprep.runtime.sizes import Size
 from geoprep.runtime.workers import Workers
@@ -26,8 +28,9 @@ from geoprep.samples.destination import Destination
 from geoprep.splits.splitting import SplitChoices, split_store
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEXT, Dropped, Header
+from geoprep.store.writer import StoreWriter
 
-LAYOUTS = ("folder", "ai4mars", "pancam", "label-studio")
+_FARTHEST = 30.0  # metres
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +38,9 @@ class ImageOptions(Resumable, Scalable):
     folder: Input[PathLike] = field(kw_only=False, doc="The folder that holds the images.")
     layout: str | None = field(
         default=None,
-        doc='By default "ai4mars" if the folder looks like it, else "folder": a subfolder for each class, or `images` '
-        'with any of `masks`, `depth` and `tags.csv`. "pancam" reads a table of tags and "label-studio" a JSON export.',
+        doc='By default it is found out. "folder": a subfolder for each class, or images with any of masks, depth maps '
+        'and `tags.csv`. "classes": every subfolder is a class, whatever its name. "ai4mars"; "pancam", a table of '
+        'tags; "label-studio" or "coco", a JSON export.',
     )
     size: int | None = field(default=None, doc="The side of the stored square. By default 256 with masks, else 224.")
     classes: Input[PathLike | None] = field(
@@ -46,13 +50,16 @@ class ImageOptions(Resumable, Scalable):
     grey: bool = field(default=False, doc="Store one band.")
     unlabelled: bool = field(default=False, doc="Read no classes or masks. Subfolders are groups, such as dives.")
     labels: Input[PathLike | None] = field(default=None, doc="The table or the export, if the folder has several.")
-    masks: Input[PathLike | None] = field(default=None, doc="The folder of masks, if it is not `folder/masks`.")
-    depth: Input[PathLike | None] = field(default=None, doc="The folder of depth maps, if it is not `folder/depth`.")
-    max_depth: float = field(default=30, doc="Pixels farther than this many metres are ignored.")
+    masks: Input[PathLike | None] = field(default=None, doc="The folder of masks, if its name does not say so.")
+    depth: Input[PathLike | None] = field(default=None, doc="The folder of depth maps, if its name does not say so.")
+    max_depth: float | None = field(default=None, doc="Pixels farther than this many metres (30) are ignored.")
     group: str | None = field(default=None, doc="A regular expression whose match in each file's name is its group.")
-    agreement: int = field(default=3, doc="For AI4Mars's test labels, how many experts must agree.")
+    agreement: int | None = field(default=None, doc="For AI4Mars's test labels, how many experts (3) must agree.")
     background: str | None = field(
-        default=None, doc="For Label Studio, the class of pixels in no region; else ignored."
+        default=None, doc="For Label Studio and COCO, the class of pixels in no region; else they are ignored."
+    )
+    pixel_range: tuple[float, float] | None = field(
+        default=None, doc="For frames of more than 8 bits, the values of black and white. By default the folder's own."
     )
 
 
@@ -67,117 +74,139 @@ def images(options: ImageOptions) -> Store | Size:
         >>> geoprep.images("scenes", classes="ai4mars", size=32, out="scenes.zarr")["mask"].shape[1:]
         (32, 32)
     """
-    root = Path(options.folder).absolute()
     destination = Destination(options)
     if not options.dry_run:
         destination.check()
-    found = _read(
-        root,
-        options.layout,
-        options.labels,
-        options.masks,
-        options.depth,
-        options.unlabelled,
-        options.agreement,
-        options.background,
-    )
-    entries = (
-        found.entries
-        if options.group is None
-        else [replace(e, group=_matched(options.group, e)) for e in found.entries]
-    )
-    masked = any(entry.mask for entry in entries)
-    given = None if options.classes is None else load_class_map(options.classes)
-    side = (256 if masked else 224) if options.size is None else options.size
-    bands = ["grey"] if options.grey or found.grey else ["red", "green", "blue"]
-    require_range("--size", side, 1, MOST_IMAGE_SIDE)
-    planned = Size(len(entries), "images", len(entries) * (len(bands) + masked) * side**2)
+    found = _find(options)
+    job = _Job(options, found, None if options.classes is None else load_class_map(options.classes))
+    job.check()
     if options.dry_run:
-        return planned
-    tagged = any(entry.tags for entry in entries)
-    tag_names, tags = encode_tags(entries, None if masked else given) if tagged else ([], None)
-    files = [path for entry in entries for path in (entry.image, entry.mask) if isinstance(path, Path)]
+        return job.size
     with Workers(options.workers, options.scheduler) as pool:
-        class_map = None
-        if masked:
-            class_map = mask_files.chained(found.classes, given) if found.classes and given else found.classes or given
-            class_map = mask_files.with_plain_colors(class_map) if class_map else mask_files.own_classes(entries, pool)
-        rover = any(entry.rover for entry in entries)
-        framer = Framer(
-            side,
-            len(bands) == 1,
-            None if options.lens is None else load_lens(options.lens),
-            class_map,
-            rover,
-            options.max_depth,
-        )
-        named = encode(
-            np.array([entry.label for entry in entries], TEXT), None if masked or tagged else given, str(options.folder)
-        )
-        with destination.writer(planned, pool, files) as writer:
-            tasks = [entries[start : start + TASK_IMAGES] for start in range(0, len(entries), TASK_IMAGES)]
-            readable, commonest = writer.fill("Decoding images", framer, tasks).T
-            kept, ids = readable.astype(bool), _ids(entries, root)
-            if not kept.any():
-                raise GeoprepError(f"No image in {options.folder} could be read.")
-            name_corrupt([entry.image for entry, fine in zip(entries, kept, strict=True) if not fine])
-            writer.append({} if tags is None else {"tags": tags[kept]})
-            named = Labels(commonest.astype(np.int16), class_map.legend) if class_map else named
-            columns = {"id": ids, "label": named.codes, "group": np.array([entry.group for entry in entries], TEXT)}
-            own_test = np.array([entry.test for entry in entries])
-            columns |= {"own_test": own_test} if 0 < own_test.sum() < len(entries) else {}
-            header = Header(
-                "images",
-                bands=bands,
-                classes=named.legend,
-                tags=tag_names,
-                sources=[str(root)],
-                notes=found.notes,
-                synthetic=(root / "SYNTHETIC.txt").exists(),
-                options=options.provenance,
-            )
-            dropped = sum(
-                (Dropped.named(names, why) for why, names in found.dropped.items()), Dropped.named(ids[~kept], CORRUPT)
-            )
-            writer.finish(header, {name: values[kept] for name, values in columns.items()}, dropped)
-            if "own_test" in columns:
-                split_store(Store(writer.path), SplitChoices())
+        framer = job.framer(pool)
+        with destination.writer(job.size, pool, found.files) as writer:
+            job.write(framer, writer)
     return Store(options.out)
 
 
-def _read(
-    root: Path,
-    layout: str | None,
-    labels: PathLike | None,
-    masks: PathLike | None,
-    depth: PathLike | None,
-    unlabelled: bool,
-    agreement: int,
-    background: str | None,
-) -> Collection:
-    if not root.is_dir():
-        raise GeoprepError(f"{root} is not a folder. Check the path.")
-    layout = layout or (
-        "ai4mars" if ai4mars.is_ai4mars(root) else "label-studio" if str(labels).endswith(".json") else "folder"
+def _find(options: ImageOptions) -> Collection:
+    labels, masks, depth = (
+        None if path is None else Path(path).absolute() for path in (options.labels, options.masks, options.depth)
     )
-    require_choice("--layout", layout, LAYOUTS)
-    if layout == "ai4mars":
-        found = ai4mars.read_ai4mars(root, agreement)
-    elif layout == "label-studio":
-        found = read_label_studio(root, Path(labels or only_file(root, (".json",), "JSON export")), background)
-    else:
-        table = labels or (
-            only_file(root, (".csv", ".tsv", ".xlsx"), "table") if layout == "pancam" else root / "tags.csv"
+    found = Source(
+        folder=Path(options.folder).absolute(),
+        layout=options.layout,
+        unlabelled=options.unlabelled,
+        labels=labels,
+        masks=masks,
+        depth=depth,
+        agreement=options.agreement,
+        background=options.background,
+    ).read()
+    if options.group is None:
+        return found
+    return replace(found, entries=[replace(entry, group=_matched(options.group, entry)) for entry in found.entries])
+
+
+@dataclass(frozen=True)
+class _Job:
+    options: ImageOptions
+    found: Collection
+    class_map: ClassMap | None  # the user's. It applies to the masks, else to the tags, else to the labels
+
+    @property
+    def root(self) -> Path:
+        return Path(self.options.folder).absolute()
+
+    @property
+    def side(self) -> int:
+        default = 256 if self.found.has_masks else 224
+        return default if self.options.size is None else self.options.size
+
+    @property
+    def bands(self) -> list[str]:
+        return ["grey"] if self.options.grey or self.found.grey else ["red", "green", "blue"]
+
+    @property
+    def size(self) -> Size:
+        count, layers = len(self.found.entries), len(self.bands) + (1 if self.found.has_masks else 0)
+        return Size(count, "images", count * layers * self.side**2)
+
+    def check(self) -> None:
+        options, entries = self.options, self.found.entries
+        require_range("--size", self.side, 1, MOST_IMAGE_SIDE)
+        if options.max_depth is not None:
+            require_range("--max-depth", options.max_depth, 0.001, math.inf)
+            if not any(entry.depth for entry in entries):
+                raise GeoprepError("--max-depth has no use without both masks and depth maps. Leave it out.")
+        if self.class_map and not any(entry.label or entry.mask or entry.tags for entry in entries):
+            raise GeoprepError(f"--classes has no use, as no labels are read from {options.folder}. Leave it out.")
+
+    def framer(self, pool: Workers) -> Framer:
+        options, entries = self.options, self.found.entries
+        lens = None if options.lens is None else load_lens(options.lens)
+        levels = measure_levels([entry.image for entry in entries], pool, options.pixel_range)
+        if options.pixel_range is not None and not levels.ranges:
+            raise GeoprepError(f"--pixel-range has no use, as {options.folder} has only 8-bit images. Leave it out.")
+        return Framer(
+            size=self.side,
+            grey=len(self.bands) == 1,
+            lens=lens,
+            classes=self._mask_classes(pool) if self.found.has_masks else None,
+            rover=any(entry.rover for entry in entries),
+            max_depth=_FARTHEST if options.max_depth is None else options.max_depth,
+            levels=levels,
         )
-        tagged = table is labels or Path(table).exists()
-        beside = [None if path is None else Path(path).absolute() for path in (masks, depth)]
-        found = folders.read_folder(root, beside[0], beside[1], unlabelled or layout == "pancam")
-        found = with_tags(found, Path(table)) if tagged else found
-    return (
-        replace(found, entries=[replace(e, label="", tags=None, mask=None) for e in found.entries])
-        if unlabelled
-        else found
-    )
+
+    def _mask_classes(self, pool: Workers) -> ClassMap:
+        own, given = self.found.classes, self.class_map
+        chosen = mask_files.chained(own, given) if own and given else own or given
+        return mask_files.with_plain_colors(chosen) if chosen else mask_files.own_classes(self.found.entries, pool)
+
+    def write(self, framer: Framer, writer: StoreWriter) -> None:
+        entries = self.found.entries
+        labels, tag_names, tags = self._labels_and_tags()
+        kept, commonest = self._decode(framer, writer)
+        if tags is not None:
+            writer.append({"tags": tags[kept]})
+        if framer.classes:
+            labels = Labels(commonest.astype(np.int16), framer.classes.legend)
+        ids, groups = _ids(entries, self.root), np.array([entry.group for entry in entries], TEXT)
+        split, split_notes = own_split(list(compress(entries, kept)))
+        header = Header(
+            "images",
+            bands=self.bands,
+            classes=labels.legend,
+            tags=tag_names,
+            sources=[str(self.root)],
+            notes=[*self.found.notes, *framer.levels.notes, *split_notes],
+            synthetic=(self.root / "SYNTHETIC.txt").exists(),
+            options=self.options.provenance | framer.levels.provenance,
+        )
+        lone = (Dropped.named(names, why) for why, names in self.found.dropped.items())
+        columns = {"id": ids[kept], "label": labels.codes[kept], "group": groups[kept], **split}
+        writer.finish(header, columns, sum(lone, Dropped.named(ids[~kept], CORRUPT)))
+        if split:
+            split_store(Store(writer.path), SplitChoices())
+
+    def _labels_and_tags(self) -> tuple[Labels, list[str], np.ndarray | None]:
+        entries = self.found.entries
+        class_map = None if self.found.has_masks else self.class_map
+        names = np.array([entry.label for entry in entries], TEXT)
+        if any(entry.tags for entry in entries):
+            return encode(names, None, str(self.options.folder)), *encode_tags(entries, class_map)
+        return encode(names, class_map, str(self.options.folder)), [], None
+
+    def _decode(self, framer: Framer, writer: StoreWriter) -> tuple[np.ndarray, np.ndarray]:
+        """Which images could be read, and the commonest class in each one's mask."""
+        entries = self.found.entries
+        tasks = [entries[start : start + TASK_IMAGES] for start in range(0, len(entries), TASK_IMAGES)]
+        readable, commonest = writer.fill("Decoding images", framer, tasks).T
+        kept = readable.astype(bool)
+        if not kept.any():
+            raise GeoprepError(f"No image in {self.options.folder} could be read.")
+        name_corrupt([entry.image for entry in compress(entries, ~kept)])
+        return kept, commonest
 
 
 def _matched(pattern: str, entry: Entry) -> str:

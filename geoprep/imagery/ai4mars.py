@@ -5,6 +5,7 @@ from pathlib import Path
 
 from geoprep.imagery.entries import Collection, Entry
 from geoprep.imagery.files import find_images
+from geoprep.imagery.naming import Part
 from geoprep.labels.class_maps import load_class_map
 from geoprep.runtime.errors import GeoprepError, listing
 
@@ -54,10 +55,13 @@ def read_ai4mars(folder: Path, agreement: int | None) -> Collection:
             for kind in (f"gold{agreement}" if stem in tested else "train", "mxy", "rng-30m")
         )
         position = next(("".join(found.groups()) for rule in _POSITIONS if (found := re.match(rule, stem))), stem)
-        entries.append(Entry(path, position, mask=mask, rover=rover, far=far, test=stem in tested))
+        part = Part.TEST if stem in tested else Part.TRAIN
+        entries.append(Entry(path, position, mask=mask, rover=rover, far=far, part=part))
     lone = [
         str(path) for kind in ("train", *levels) for stem, path in masks.get(kind, {}).items() if stem not in pictures
     ]
-    places = [{entry.group for entry in entries if entry.test == test} for test in (True, False)]
-    notes = [f"{len(places[0] & places[1])} of the {len(places[0])} rover positions of its test set also train."]
-    return Collection(entries, load_class_map("ai4mars"), True, {"mask without an image": lone}, notes * bool(tested))
+    places = [{entry.group for entry in entries if entry.part is part} for part in (Part.TEST, Part.TRAIN)]
+    note = f"{len(places[0] & places[1])} of the {len(places[0])} rover positions of its test set also train."
+    return Collection(
+        entries, load_class_map("ai4mars"), True, {"mask without an image": lone}, [note] if tested else []
+    )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from geoprep.imagery.naming import Part
 from geoprep.labels.class_maps import ClassMap
 
 
@@ -15,11 +16,11 @@ class Entry:
     group: str = ""
     label: str = ""
     tags: dict[str, bool] | None = None  # a tag that is not named is absent
-    mask: Path | Callable[[], np.ndarray] | None = None  # a file, or what draws its codes
+    mask: Path | Callable[[tuple[int, int]], np.ndarray] | None = None  # a file, or what draws it at the image's shape
     rover: Path | None = None  # pixels that are not zero in these two are ignored
     far: Path | None = None
     depth: Path | None = None
-    test: bool = False  # in the publisher's own test set
+    part: Part | None = None  # of the split that the images came with
 
 
 @dataclass(frozen=True)
@@ -29,3 +30,16 @@ class Collection:
     grey: bool = False
     dropped: dict[str, list[str]] = field(default_factory=dict)  # names by reason
     notes: list[str] = field(default_factory=list)
+    tables: list[Path] = field(default_factory=list)  # and exports, that gave labels
+
+    @property
+    def has_masks(self) -> bool:
+        return any(entry.mask for entry in self.entries)
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that decide the stored pixels."""
+        paths = (
+            path for entry in self.entries for path in (entry.image, entry.mask, entry.rover, entry.far, entry.depth)
+        )
+        return [*self.tables, *(path for path in paths if isinstance(path, Path))]

@@ -1,5 +1,6 @@
-"""The folder layout: a folder for each class, or `images` beside `masks`, `depth` and `tags.csv`."""
+"""The folder layout: a folder for each class, or images with their masks; either may be split into train and test."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,59 +8,150 @@ from dataclasses import replace
 from pathlib import Path
 
 from geoprep.imagery.entries import Collection, Entry
-from geoprep.imagery.files import DEPTH_FOLDERS, MASK_FOLDERS, find_images
+from geoprep.imagery.files import find_images
+from geoprep.imagery.inventory import Item, of_kind, pair_up, take_inventory
+from geoprep.imagery.masks import looks_like_mask
+from geoprep.imagery.naming import Kind, Part, hints_in, meaning_of
 from geoprep.runtime.errors import GeoprepError, listing
 
-_IMAGE_FOLDERS = ("images", "image", "imgs", "img", "photos")
-_ENDING = re.compile(r"[_.-](masks?|labels?|gt|seg|merged|semantic(id)?|depth)$")
-
-
-def subfolder(folder: Path, names: Sequence[str]) -> Path | None:
-    return next((path for path in sorted(folder.iterdir()) if path.is_dir() and path.name.lower() in names), None)
+_NO_CLASS = re.compile("un(labell?ed|annotated)", re.IGNORECASE)
+_FOLD = re.compile(r"(fold|split|cv)[\W_]*\d+", re.IGNORECASE)
+_OR_ELSE = "If these are classes, give --layout classes; to read the images alone, give --unlabelled."
 
 
 def pictures_in(folder: Path) -> list[Path]:
     """The images below a folder, without their masks and depth maps."""
-    found = find_images(folder)
-    others = [path for names in (MASK_FOLDERS, DEPTH_FOLDERS) if (path := subfolder(folder, names))]
-    return [path for path in found if not any(path.is_relative_to(other) for other in others)]
+    return [item.path for item in _pictures(folder, take_inventory(folder))]
 
 
-def read_folder(folder: Path, masks: Path | None, depth: Path | None, unlabelled: bool) -> Collection:
-    paths = pictures_in(folder)
-    masks = masks or subfolder(folder, MASK_FOLDERS)
-    depth = depth or subfolder(folder, DEPTH_FOLDERS)
-    paths = [path for path in paths if not any(other and path.is_relative_to(other) for other in (masks, depth))]
-    if not paths:
-        raise GeoprepError(f"{folder} holds masks or depth maps, but no images.")
-    relative = [path.relative_to(folder) for path in paths]
-    while all(len(path.parts) > 1 and path.parts[0] == relative[0].parts[0] for path in relative):
-        relative = [Path(*path.parts[1:]) for path in relative]  # one wrapping folder is no class
-    tops, inner = ([path.parts[n] if len(path.parts) > n + 1 else "" for path in relative] for n in (0, 1))
-    if masks is None and not unlabelled and not subfolder(folder, _IMAGE_FOLDERS):
-        return Collection([Entry(*fields) for fields in zip(paths, inner, tops, strict=True)])
-    entries = [Entry(path, top) for path, top in zip(paths, tops, strict=True)]
-    dropped = {}
-    for field, source in (("mask", None if unlabelled else masks), ("depth", depth)):
-        if source:
-            files, dropped[f"{field} without an image"] = _paired(paths, source)
-            entries = [replace(entry, **{field: file}) for entry, file in zip(entries, files, strict=True)]  # type: ignore[arg-type]
+def read_unlabelled(folder: Path, items: list[Item]) -> Collection:
+    """Subfolders are groups."""
+    pictures = _pictures(folder, items)
+    names = _unwrapped([item.place.names for item in pictures])
+    entries = [Entry(path, _level(own, 0), part=place.part) for (path, place), own in zip(pictures, names, strict=True)]
+    return Collection(entries)
+
+
+def read_with_masks(folder: Path, items: list[Item], masks: Path | None, depth: Path | None) -> Collection:
+    """`masks` and `depth` replace the folder's own."""
+    named = [other for other in (masks, depth) if other]
+    pictures = _pictures(folder, [item for item in items if not any(map(item.path.is_relative_to, named))])
+    entries, dropped = read_unlabelled(folder, pictures).entries, {}
+    for kind, given, option in ((Kind.MASK, masks, "--masks"), (Kind.DEPTH, depth, "--depth")):
+        files = take_inventory(given, kind) if given else of_kind(items, kind)
+        if not files:
+            continue
+        pairs = pair_up(pictures, files, option)
+        entries = [_with_file(entry, kind, file) if file else entry for entry, file in zip(entries, pairs, strict=True)]
+        dropped[f"{kind} without an image"] = sorted(str(file.path) for file in set(files).difference(pairs))
     return Collection(entries, dropped=dropped)
 
 
-def _paired(images: list[Path], folder: Path) -> tuple[list[Path | None], list[str]]:
-    """Each image's file of the same name, and the files that no image has. Folders tell namesakes apart."""
-    files, named = find_images(folder), defaultdict(list)
-    for file in files:
-        for key in {file.stem.casefold(), _ENDING.sub("", file.stem.casefold())}:
-            named[key].append(file)
-    stems = [image.stem.casefold() for image in images]
-    repeated, pairs = len(set(stems)) < len(stems), []
-    for image, stem in zip(images, stems, strict=True):
-        found = [file for file in named[stem] if not repeated or file.parent.name == image.parent.name]
-        if len(found) > 1:
-            raise GeoprepError(f"Several files match {image}: {listing(found, 4)}. Keep one.")
-        pairs.append(found[0] if found else None)
-    if not any(pairs):
-        raise GeoprepError(f"No file in {folder} (such as {files[0].name}) is named after an image ({images[0].name}).")
-    return pairs, [str(file) for file in sorted(set(files) - {pair for pair in pairs if pair})]
+def read_classes(folder: Path, items: list[Item]) -> Collection:
+    """The first subfolder that says nothing of the layout is the class, and the next is the group."""
+    pictures = _pictures(folder, items)
+    names = _unwrapped([item.place.names for item in pictures])
+    if all(item.place.in_images and not item.place.part for item in pictures) or not any(names):
+        _refuse_stray_folders(folder, pictures)
+        return read_unlabelled(folder, pictures)
+    entries = [
+        Entry(path, _level(own, 1), "" if _NO_CLASS.fullmatch(_level(own, 0)) else _level(own, 0), part=place.part)
+        for (path, place), own in zip(pictures, names, strict=True)
+    ]
+    _refuse_stray_folders(folder, pictures)
+    _refuse_doubtful_classes(folder, entries)
+    if len(pictures) < len(items) and not of_kind(items, Kind.EXTRA):
+        pair_up(pictures, of_kind(items, Kind.DEPTH), "--depth")  # refuses a class that is merely called `depth`
+    return Collection(entries)
+
+
+def read_plain_classes(folder: Path) -> Collection:
+    """Every subfolder is a class, whatever its name; under a split, if all the topmost folders name one."""
+    paths = find_images(folder)
+    names = _unwrapped([path.parts[len(folder.parts) : -1] for path in paths])
+    parts = [meaning_of(_level(own, 0)).part for own in names]
+    if all(parts) and any(len(own) > 1 for own in names):
+        names = _unwrapped([own[1:] for own in names])
+    else:
+        parts = [None] * len(paths)
+    if not any(names):
+        raise GeoprepError(f"--layout classes needs a subfolder for each class, and {folder} has fewer than two.")
+    rows = zip(paths, names, parts, strict=True)
+    return Collection([Entry(path, _level(own, 1), _level(own, 0), part=part) for path, own, part in rows])
+
+
+def _pictures(folder: Path, items: list[Item]) -> list[Item]:
+    pictures = of_kind(items, Kind.PICTURE)
+    if not pictures:
+        raise GeoprepError(f"{folder} holds masks or depth maps, but no images.")
+    return pictures
+
+
+def _unwrapped(names: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """A folder that holds everything is no class."""
+    shared = len(os.path.commonprefix(list(set(names))))  # noqa: RUF071
+    return [own[shared:] for own in names]
+
+
+def _level(names: tuple[str, ...], level: int) -> str:
+    return names[level] if level < len(names) else ""
+
+
+def _with_file(entry: Entry, kind: Kind, file: Item) -> Entry:
+    if kind is Kind.DEPTH:
+        return replace(entry, depth=file.path)
+    return replace(entry, mask=file.path, part=entry.part or file.place.part)
+
+
+def _refuse_stray_folders(folder: Path, pictures: Sequence[Item]) -> None:
+    """`train` beside `bus` and `car` is a class; beside `kelp` and `sand`, `test` may not be."""
+    inside = [item for item in pictures if item.place.part]
+    names = _unwrapped([item.place.names for item in pictures])
+    outside = [
+        item
+        for item, own in zip(pictures, names, strict=True)
+        if own and not item.place.part and not _NO_CLASS.fullmatch(own[0])
+    ]
+    if inside and outside:
+        raise GeoprepError(
+            f"{inside[0].path.parent} is named like part of a split, but {outside[0].path.parent} is in none. Put "
+            f"every folder of {folder} under train, val or test. {_OR_ELSE}"
+        )
+
+
+def _refuse_doubtful_classes(folder: Path, entries: list[Entry]) -> None:
+    files, parts = defaultdict[str, dict[str, Path]](dict), defaultdict[Part | None, set[str]](set)
+    for entry in entries:
+        if entry.label:
+            files[entry.label][entry.image.stem] = entry.image
+            parts[entry.part].add(entry.label.casefold())
+    hints = {name: hints_in(name) for name in files}
+    masks = [name for name in files if any(hint.kind is Kind.MASK for hint in hints[name])] or _mask_like(files)
+    if masks:
+        raise GeoprepError(f"{listing(masks)} in {folder} may hold masks. Name their folder with --masks. {_OR_ELSE}")
+    named_parts = {hint.part for found in hints.values() for hint in found if hint.part}
+    if len(named_parts) > 1 or all(map(_FOLD.fullmatch, files)):
+        raise GeoprepError(
+            f"{listing(files, 4)} in {folder} may be parts of a split. Call them train, val and test. {_OR_ELSE}"
+        )
+    taught = parts.pop(Part.TRAIN, None)
+    if taught and parts and all(taught.isdisjoint(names) for names in parts.values()):
+        raise GeoprepError(
+            f"No subfolder of the training images in {folder} ({listing(sorted(taught), 4)}) is also among the held-out "
+            f"ones, so they may be dives and not classes. {_OR_ELSE}"
+        )
+
+
+def _mask_like(files: dict[str, dict[str, Path]]) -> list[str]:
+    """Folders that hold flat colours under the names of another folder's photos."""
+    if len(files) > 3:
+        return []
+    found = []
+    for name, own in files.items():
+        for other in files.values():
+            shared = sorted(own.keys() & other.keys())
+            if other is own or 2 * len(shared) <= len(own):
+                continue
+            if all(looks_like_mask(own[stem]) and not looks_like_mask(other[stem]) for stem in shared[:3]):
+                found.append(name)
+    return found

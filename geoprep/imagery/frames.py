@@ -9,6 +9,7 @@ from PIL import Image
 from geoprep.imagery.entries import Entry
 from geoprep.imagery.files import squared, upright
 from geoprep.imagery.lenses import Lens, table_for_file
+from geoprep.imagery.levels import Levels
 from geoprep.imagery.masks import pixels_of, read_mask
 from geoprep.labels.class_maps import ClassMap
 from geoprep.labels.legend import IGNORED_PIXEL, UNLABELLED
@@ -32,6 +33,7 @@ class Framer:
     classes: ClassMap | None  # None if there are no masks
     rover: bool  # whether to keep the rover's pixels as an array
     max_depth: float
+    levels: Levels
 
     def __call__(self, entries: list[Entry]) -> Piece:
         """Rows of (readable, commonest class), and the arrays of the images that could be read."""
@@ -41,12 +43,13 @@ class Framer:
         return np.array(facts), {name: np.stack([frame[name] for frame in read]) for name in (read[0] if read else ())}
 
     def _frame(self, entry: Entry) -> dict[str, np.ndarray] | None:
-        image = upright(entry.image, None if self.lens else self.size)
+        image = upright(entry.image, None if self.lens else self.size, self.levels)
         if image is None:
             return None
         shape = image.height, image.width
         table = table_for_file(entry.image, self.lens, *shape) if self.lens else None
-        image = image.convert("L" if self.grey else "RGB")
+        mode = "L" if self.grey else "RGB"
+        image = image if image.mode == mode else image.convert(mode)
         frame = {"image": squared(Image.fromarray(table.image(np.asarray(image))) if table else image, self.size)}
 
         def fitted(cells: np.ndarray, source: object, fill: int) -> np.ndarray:
@@ -62,7 +65,7 @@ class Framer:
             if path
         }
         if self.classes:
-            codes = read_mask(entry, self.classes) if entry.mask else np.full(shape, IGNORED_PIXEL, np.uint8)
+            codes = read_mask(entry, self.classes, shape) if entry.mask else np.full(shape, IGNORED_PIXEL, np.uint8)
             frame["mask"] = np.where(
                 np.any([*hidden.values()], axis=0), np.uint8(IGNORED_PIXEL), fitted(codes, entry.mask, IGNORED_PIXEL)
             )
@@ -74,7 +77,7 @@ class Framer:
         values = pixels_of(path)
         if not is_depth:
             return (values if values.ndim == 2 else values.max(axis=2)).astype(bool).astype(np.uint8)
-        if values.dtype == np.uint8:
+        if values.dtype == np.uint8 or values.ndim > 2:
             raise GeoprepError(
                 f"{path} has 8 bits, so its unit is unknown. Give millimetres in 16 bits, or float metres."
             )

@@ -1,26 +1,26 @@
-"""Label Studio's JSON exports: brush and polygon regions as masks, and choices as labels or tags."""
+"""Label Studio's JSON exports: drawn regions as masks, and choices as labels or tags."""
 
 import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-import shapely
 
 from geoprep.imagery.entries import Collection, Entry
-from geoprep.imagery.files import find_images, image_key, require_pixels
-from geoprep.labels.class_maps import ClassMap
-from geoprep.labels.legend import IGNORED_PIXEL, Legend, name_key
+from geoprep.imagery.regions import Cover, DrawnClasses, Region, Shape, polygon_cover
+from geoprep.labels.image_names import IMAGE_SUFFIXES, NO_MATCH, ImageName, match_images
 from geoprep.runtime.errors import GeoprepError, listing
-from geoprep.runtime.json_files import read_json
 
-_REGIONS = ("brushlabels", "polygonlabels")
+_SERVED_FROM = re.compile(r"^.*[?&]d=|^(.*/data/|/)?upload/(\d+/)?")
 _UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")
-Region = tuple[dict[str, Any], int]  # with its code
+_REMARKS = ("choices", "taxonomy", "textarea", "rating", "number", "datetime")  # these draw nothing
+_ELLIPSE_CORNERS = 720
+Result = dict[str, Any]
 
 
 def decode_rle(packed: list[int], count: int) -> np.ndarray:
@@ -44,74 +44,160 @@ def decode_rle(packed: list[int], count: int) -> np.ndarray:
     return np.repeat(np.array(values, np.uint8), lengths)[:count]
 
 
-def draw(name: str, regions: list[Region], background: int) -> np.ndarray:
-    """Later regions cover earlier ones. A polygon takes the pixels whose centres it holds."""
-    try:
-        height, width = regions[0][0]["original_height"], regions[0][0]["original_width"]
-        require_pixels(name, width, height)
-        codes = np.full((height, width), background, np.uint8)
-        for region, code in regions:
-            if "rle" in region["value"]:
-                codes[decode_rle(region["value"]["rle"], 4 * codes.size).reshape(height, width, 4)[..., 3] > 127] = code
-                continue
-            corners = np.array(region["value"]["points"]) * (width, height) / 100
-            left, top = corners.min(axis=0).clip(0).astype(int)
-            right, bottom = corners.max(axis=0).astype(int) + 1
-            part = codes[top:bottom, left:right]
-            row, column = np.indices(part.shape) + 0.5
-            part[shapely.contains_xy(shapely.Polygon(corners), column + left, row + top)] = code
-    except (KeyError, ValueError) as error:
-        raise GeoprepError(f"A region of {name} cannot be read ({error}). Export the project again as JSON.") from None
-    return codes
+def _brush(value: Result, shape: Shape) -> list[Cover]:
+    return [Cover(decode_rle(value["rle"], 4 * shape[0] * shape[1]).reshape(*shape, 4)[..., 3] > 127)]
 
 
-def read_label_studio(folder: Path, export: Path, background: str | None) -> Collection:
-    """Each task's last annotation counts, unless another is marked as the ground truth."""
-    tasks, files = read_json(export), find_images(folder)
-    if not isinstance(tasks, list) or not all(isinstance(task, dict) and "data" in task for task in tasks):
-        raise GeoprepError(f"{export} is not a Label Studio export. Export in the format JSON, not JSON-MIN.")
-    bare = Counter(_UPLOAD_PREFIX.sub("", image_key(file.name)) for file in files)
-    named = {key: file for file in files if bare[key := _UPLOAD_PREFIX.sub("", image_key(file.name))] == 1}
-    named |= {image_key(file.name): file for file in files}
-    results, lone = dict[Path, list[dict[str, Any]]](), []
-    for task in tasks:
-        texts = [text for text in (task.get("file_upload"), *task["data"].values()) if isinstance(text, str)]
-        keys = [image_key(unquote(text).replace("?d=", "/").partition("?")[0]) for text in texts]
-        file = next(
-            (named[key] for key in (*keys, *(_UPLOAD_PREFIX.sub("", key) for key in keys)) if key in named), None
-        )
-        done = [annotation for annotation in task.get("annotations", []) if not annotation.get("was_cancelled")]
-        if file is None:
-            lone += keys[:1]
-        elif done:
-            results[file] = max(reversed(done), key=lambda annotation: bool(annotation.get("ground_truth")))["result"]
-    if not results:
-        raise GeoprepError(
-            f"No annotated task of {export} ({listing(lone, 3)}) names an image such as {files[0].name}."
-        )
-    return _collection(files, results, background, lone)
+def _polygon(value: Result, shape: Shape) -> list[Cover]:
+    return [polygon_cover(np.array(value["points"], float).reshape(-1, 2) * shape[::-1] / 100, shape)]
 
 
-def _collection(
-    files: list[Path], results: dict[Path, list[dict[str, Any]]], background: str | None, lone: list[str]
+def _rectangle(value: Result, shape: Shape) -> list[Cover]:
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (value["width"], value["height"])
+    return _placed(corners, value, shape)
+
+
+def _ellipse(value: Result, shape: Shape) -> list[Cover]:
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
+    return _placed(
+        np.column_stack([value["radiusX"] * np.cos(angles), value["radiusY"] * np.sin(angles)]), value, shape
+    )
+
+
+def _placed(offsets: np.ndarray, value: Result, shape: Shape) -> list[Cover]:
+    """An outline in percent of each side, from the region's x and y. It turns clockwise about them, in pixels."""
+    pixels = np.array([shape[1], 1j * shape[0]]) / 100
+    corners = pixels @ (value["x"], value["y"]) + offsets @ pixels * np.exp(1j * np.radians(value.get("rotation") or 0))
+    return [polygon_cover(np.column_stack([corners.real, corners.imag]), shape)]
+
+
+_SHAPES: dict[str, Callable[[Result, Shape], list[Cover]]] = {
+    "brush": _brush,
+    "magicwand": _brush,
+    "polygon": _polygon,
+    "rectangle": _rectangle,
+    "ellipse": _ellipse,
+}
+
+
+def is_label_studio(content: Any) -> bool:
+    return (
+        isinstance(content, list)
+        and bool(content)
+        and all(isinstance(task, dict) and isinstance(task.get("data"), dict) for task in content)
+    )
+
+
+def read_label_studio(
+    folder: Path, pictures: list[Entry], exports: Mapping[Path, Any], background: str | None
 ) -> Collection:
-    def label(item: dict[str, Any]) -> str | None:
-        return next((names[0] for kind in _REGIONS if (names := item["value"].get(kind))), None)
+    (export, tasks), *others = exports.items()
+    if others:
+        raise GeoprepError(f"{folder} holds several exports ({listing(exports, 4)}). Name one with --labels.")
+    if not is_label_studio(tasks):
+        raise GeoprepError(f"{export} is not a Label Studio export. Export in the format JSON, not JSON-MIN.")
+    try:
+        results, lone = _results_by_file(folder, [entry.image for entry in pictures], tasks)
+        if not results:
+            raise GeoprepError(
+                f"No annotated task of {export} ({listing(lone, 3)}) names an image such as {pictures[0].image.name}."
+            )
+        found = _collection(pictures, results, background)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise GeoprepError(f"{export} cannot be read ({error!r}). Export the project again as JSON.") from None
+    return replace(found, dropped={"label without an image": lone})
 
-    items = [item for result in results.values() for item in result if "value" in item]
-    drawn = sorted({name for item in items if (name := label(item))})
-    names = list(dict.fromkeys([background, *drawn] if background and drawn else drawn))
-    skipped = Counter(item["type"] for item in items if not label(item) and item["type"] != "choices")
-    entries = []
-    for file in files:
-        result = [item for item in results.get(file, []) if "value" in item]
-        regions = [(item, names.index(name)) for item in result if (name := label(item))]
-        tags = {choice: True for item in result for choice in item["value"].get("choices", [])}
-        mask = functools.partial(draw, file.name, regions, 0 if background else IGNORED_PIXEL) if regions else None
-        entries.append(Entry(file, tags=tags if file in results else None, mask=mask))
-    if max(len(entry.tags or {}) for entry in entries) <= (0 if names else 1):  # one choice each is a label
+
+def _results_by_file(
+    folder: Path, files: list[Path], tasks: list[Result]
+) -> tuple[dict[Path, list[Result]], list[str]]:
+    """And the names of tasks without a file. The last annotation counts, unless one is marked as the ground truth."""
+    names = [_image_name(task) for task in tasks]
+    results, lone = dict[Path, list[Result]](), []
+    for task, name, index in zip(tasks, names, _matched(folder, files, names), strict=True):
+        done = [annotation for annotation in task.get("annotations", []) if not annotation.get("was_cancelled")]
+        if index == NO_MATCH:
+            lone.append(name.text)
+        elif done:
+            if files[index] in results:
+                raise GeoprepError(
+                    f"Two annotated tasks name {files[index]}, one as {name.text}. Keep one task, or name each file "
+                    "exactly as its task does."
+                )
+            chosen = max(reversed(done), key=lambda annotation: bool(annotation.get("ground_truth")))
+            results[files[index]] = [result for result in chosen["result"] if "value" in result]
+    return results, lone
+
+
+def _image_name(task: Result) -> ImageName:
+    texts = [text for text in (*task["data"].values(), task.get("file_upload")) if isinstance(text, str)]
+    paths = [_SERVED_FROM.sub("", unquote(text)).partition("?")[0] for text in texts]
+    named = [path for path in paths if path.lower().endswith(IMAGE_SUFFIXES)]
+    main = task["data"].get("image")
+    if isinstance(main, str) and (paths[texts.index(main)] in named or not named):
+        return ImageName.of(paths[texts.index(main)])
+    return ImageName.of(next(iter(named or paths), ""))
+
+
+def _matched(folder: Path, files: list[Path], names: list[ImageName]) -> list[int]:
+    """An upload's name has a random prefix. It counts where a task and a file share it, and is dropped elsewhere."""
+    own = [ImageName.of_file(file, folder) for file in files]
+    shared = {name.stem for name in names} & {name.stem for name in own}
+
+    def comparable(name: ImageName) -> ImageName:
+        return name if name.stem in shared else name._replace(stem=_UPLOAD_PREFIX.sub("", name.stem))
+
+    remedy = "Name each file exactly as its task does, with its folder."
+    return match_images(list(map(comparable, names)), list(map(comparable, own)), remedy)
+
+
+def regions_of(file: Path, results: list[Result]) -> list[Region]:
+    """A region is one result such as `polygonlabels`, or a `polygon` and its `labels` under one id."""
+    by_id = defaultdict(list)
+    for number, result in enumerate(results):
+        if result["type"] not in _REMARKS:
+            alone = result["type"].endswith("labels") and result["type"] != "labels"
+            by_id[number if alone else result.get("id", number)].append(result)
+    regions = []
+    for parts in by_id.values():
+        shapes = [part for part in parts if part["type"] != "labels"] or parts
+        draw = _SHAPES.get(shapes[0]["type"].removesuffix("labels"))
+        if draw is None:
+            raise GeoprepError(
+                f"{file.name} has a region of the type {shapes[0]['type']}, and masks are drawn only from "
+                f"{listing(_SHAPES)}. Remove such regions from the export."
+            )
+        names = {
+            name for part in parts if part["type"].endswith("labels") for name in part["value"].get(part["type"], [])
+        }
+        if len(names) != 1:
+            raise GeoprepError(
+                f"A {shapes[0]['type']} region of {file.name} has {listing(sorted(names)) or 'no label'}, and a pixel "
+                "takes exactly one class. Give it one label."
+            )
+        regions.append(Region(names.pop(), functools.partial(draw, shapes[0]["value"])))
+    return regions
+
+
+def _collection(pictures: list[Entry], results: dict[Path, list[Result]], background: str | None) -> Collection:
+    regions = {file: regions_of(file, found) for file, found in results.items()}
+    classes = DrawnClasses.of((region for found in regions.values() for region in found), background)
+    skipped: Counter[str] = Counter()
+
+    def annotated(entry: Entry) -> Entry:
+        drawn = [result for result in results[entry.image] if result["type"] not in _REMARKS]
+        region_ids, tags = {result.get("id") for result in drawn} - {None}, {}
+        for result in results[entry.image]:
+            if result["type"] == "choices" and result.get("id") not in region_ids:
+                tags |= dict.fromkeys(result["value"]["choices"], True)
+            elif result["type"] in _REMARKS:
+                skipped[result["type"]] += 1
+        shape = (drawn[0]["original_height"], drawn[0]["original_width"]) if drawn else None
+        return replace(entry, tags=tags, mask=classes.drawing(entry.image.name, shape, regions[entry.image]))
+
+    entries = [annotated(entry) if entry.image in results else entry for entry in pictures]
+    most_choices = max(len(entry.tags or {}) for entry in entries)
+    if most_choices == 0 or (most_choices == 1 and not classes.names):  # one choice each is a label
         entries = [replace(entry, label=next(iter(entry.tags or {}), ""), tags=None) for entry in entries]
-    codes = {str(code): code for code in range(len(names))} | {name_key(name): code for code, name in enumerate(names)}
     notes = [f"{count} results of the type {kind} were left out." for kind, count in skipped.items()]
-    classes = ClassMap("of the export", Legend.of(names), codes) if names else None
-    return Collection(entries, classes, dropped={"label without an image": lone}, notes=notes)
+    return Collection(entries, classes.class_map, notes=notes + classes.notes)

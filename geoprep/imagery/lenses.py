@@ -142,6 +142,10 @@ def load_lens(lens: PathLike, **options: Any) -> Lens:
         require_range("--pad", options.get("pad", 0), 0, 4096)
         require_range("--radius", options.get("radius", 1), 1, 1e6)
         require_choice("--format", options.get("format", "circular"), ("circular", "fullframe"))
+        for option in ("xcenter", "ycenter", "angle"):
+            require_range(f"--{option}", options.get(option, 0), -1e6, 1e6)
+        if {"radius", "format"} <= options.keys():
+            raise GeoprepError("--radius and --format both set the size of the lens's circle. Give one of them.")
         return Projection(name, **options)
     if name not in _PRESETS and not Path(lens).is_file():
         raise GeoprepError(f"--lens {lens} is neither a file nor one of {listing([*PROJECTIONS, *_PRESETS])}.")
@@ -158,4 +162,6 @@ def _read_calibration(path: Path) -> Calibration:
         size = (int(content["width"]), int(content["height"])) if "width" in content else None
     except KeyError, TypeError, ValueError:
         raise GeoprepError(f"{path} needs K (3 x 3) and D (4 values) of OpenCV's fisheye model.") from None
+    if not (np.isfinite([*matrix.flat, *distortion]).all() and matrix[0, 0] > 0 and matrix[1, 1] > 0):
+        raise GeoprepError(f"K and D of {path} must be finite numbers, with focal lengths above 0.")
     return Calibration(size, (matrix[0, 0], matrix[1, 1]), (matrix[0, 2], matrix[1, 2]), tuple(distortion))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from geoprep.imagery.entries import Entry
@@ -16,6 +17,10 @@ from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.workers import Workers
 
 _COLOR = 1 << 24  # added to a packed colour, to tell it from an index
+_LOSSY = ("JPEG", "MPO")
+_FLAT_COLORS = 32
+_FEWEST_SPECKS = 6
+_JPEG_NOISE = ((5, 12), (17, 2))  # no square of this side is everywhere farther than this from black or white
 
 
 def pixels_of(path: Path, colors: bool = False) -> np.ndarray:
@@ -27,13 +32,65 @@ def pixels_of(path: Path, colors: bool = False) -> np.ndarray:
         raise corrupt_error(path) from None
 
 
-def _raw(entry: Entry, colors: bool) -> np.ndarray:
-    assert entry.mask
-    pixels = pixels_of(entry.mask, colors) if isinstance(entry.mask, Path) else entry.mask()
+def looks_like_mask(path: Path) -> bool:
+    """Whether a file holds a few flat colours, as no photo does."""
+    try:
+        with opened_image(path) as image:
+            return image.format not in _LOSSY and image.convert("RGB").getcolors(_FLAT_COLORS) is not None
+    except OSError, SyntaxError:
+        return False
+
+
+def mask_pixels(path: Path, colors: bool = False) -> np.ndarray:
+    """Whole numbers or colours, as they were before any lossy compression."""
+    pixels = pixels_of(path, colors)
+    with opened_image(path) as image:
+        if image.format in _LOSSY:
+            return _black_and_white(path, pixels)
+        if image.mode in ("LA", "RGBA") and (pixels == pixels[0, 0]).all() and np.ptp(image.getchannel("A")):
+            raise GeoprepError(f"{path} has one colour, and its shapes only in alpha. Save it as indices or colours.")
+    if pixels.dtype.kind == "f":
+        if not (np.isfinite(pixels) & (pixels == np.rint(pixels))).all():
+            raise GeoprepError(f"{path} holds fractions or NaN. A mask holds whole numbers, and 255 where unknown.")
+        return pixels.astype(np.int32)
+    return pixels.astype(np.uint8) if pixels.dtype == bool else pixels
+
+
+def _black_and_white(path: Path, pixels: np.ndarray) -> np.ndarray:
+    """JPEG only frays the edges of such a mask. In any other, a class cannot be told from the noise."""
+    bands = np.atleast_3d(pixels)
+    restored = np.where(bands.mean(axis=2) >= 128, np.uint8(255), np.uint8(0))
+    error = np.abs(bands.astype(np.int16) - restored[..., None]).max(axis=2).astype(np.uint8)
+    third_level = any(cv2.erode(error, np.ones((side, side), np.uint8)).max() > most for side, most in _JPEG_NOISE)
+    if third_level or (error.any() and not restored.any()):
+        raise GeoprepError(
+            f"{path} is a JPEG that is not black and white, so compression has blended its classes. Export the masks "
+            "as PNG."
+        )
+    return restored
+
+
+def _packed(pixels: np.ndarray) -> np.ndarray:
     if pixels.ndim == 2:
-        return pixels.astype(np.uint8) if pixels.dtype == bool else pixels
+        return pixels
     red, green, blue = pixels.astype(np.int32).transpose(2, 0, 1)
     return _COLOR | red << 16 | green << 8 | blue
+
+
+def _unblended_counts(path: Path) -> dict[int, int]:
+    """Refuses a mask that was smoothed or once a JPEG: most of its values then occur only as specks along edges."""
+    raw = _packed(mask_pixels(path))
+    counts = _counts(raw)
+    if len(counts) > _FEWEST_SPECKS:
+        inner = raw[:-1, :-1]
+        flat = _counts(inner[(inner == raw[1:, :-1]) & (inner == raw[:-1, 1:])])
+        specks = [count for code, count in counts.items() if flat.get(code, 0) < count / 5]
+        if len(specks) >= max(_FEWEST_SPECKS, len(counts) / 2) and sum(specks) < raw.size / 2:
+            raise GeoprepError(
+                f"{path} holds {len(counts)} values, most of them only along edges, as if it was blended or once a JPEG. "
+                "Export it without smoothing, or say what each value means with --classes."
+            )
+    return counts
 
 
 def _counts(raw: np.ndarray) -> dict[int, int]:
@@ -76,14 +133,14 @@ def chained(own: ClassMap, given: ClassMap) -> ClassMap:
 def own_classes(entries: Sequence[Entry], pool: Workers) -> ClassMap:
     """The indices or colours that the masks hold. 255 is ignored, unless it is all that there is besides 0."""
     totals: Counter[int] = Counter()
-    for counts in pool.in_order(lambda entry: _counts(_raw(entry, False)), [entry for entry in entries if entry.mask]):
+    for counts in pool.in_order(_unblended_counts, [entry.mask for entry in entries if isinstance(entry.mask, Path)]):
         totals.update(counts)
         if len(totals) > IGNORED_PIXEL:
             raise GeoprepError("The masks hold over 255 values, as if saved as JPEG or blended. Save them as PNG.")
     indexed = all(_spellings(raw)[-1][0] != "#" for raw in totals)
     if not indexed:
         names = sorted({_spellings(raw)[0] for raw in totals})
-        legend = Legend.of(names, None, [name * name.startswith("#") for name in names])
+        legend = Legend.of(names, None, [name if name.startswith("#") else "" for name in names])
     else:
         codes = {int(_spellings(raw)[-1]) for raw in totals}
         codes = codes if codes == {0, IGNORED_PIXEL} else codes - {IGNORED_PIXEL}
@@ -92,9 +149,13 @@ def own_classes(entries: Sequence[Entry], pool: Workers) -> ClassMap:
     return ClassMap("of the masks' own values", legend, dict(zip(names, legend.values, strict=True)))
 
 
-def read_mask(entry: Entry, class_map: ClassMap) -> np.ndarray:
-    raw = _raw(entry, colors=all(source.startswith("#") for source in class_map.targets))
+def read_mask(entry: Entry, class_map: ClassMap, image_shape: tuple[int, int]) -> np.ndarray:
+    assert entry.mask
+    colors = all(source.startswith("#") for source in class_map.targets)
+    raw = _packed(mask_pixels(entry.mask, colors)) if isinstance(entry.mask, Path) else entry.mask(image_shape)
     targets, counts = {str(IGNORED_PIXEL): UNLABELLED, **class_map.targets}, _counts(raw)
+    if colors:  # black and white may have been saved in one band
+        targets |= {str(grey): targets[color] for grey, color in ((0, "#000000"), (255, "#ffffff")) if color in targets}
     found = {code: next((targets[key] for key in _spellings(code) if key in targets), None) for code in counts}
     missing = {_spellings(code)[0]: counts[code] for code, target in found.items() if target is None}
     if missing:

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from geoprep.imagery.entries import Collection, Entry
-from geoprep.imagery.files import image_key
+from geoprep.imagery.naming import meaning_of
 from geoprep.labels.class_maps import ClassMap
+from geoprep.labels.image_names import NO_MATCH, ImageName, match_images
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.tables.reading import read_table
 from geoprep.tables.table import Table, column_key
@@ -17,37 +18,32 @@ _NAME_COLUMNS = ("file_id", "image", "filename", "file", "image_name", "image_id
 _TRUTHS = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False, "": False}
 
 
-def only_file(folder: Path, suffixes: tuple[str, ...], what: str) -> Path:
-    found = sorted(path for path in folder.iterdir() if path.suffix.lower() in suffixes and path.name[0] != ".")
-    if len(found) != 1:
-        raise GeoprepError(
-            f"{folder} must hold one {what}, and holds {listing(found) or 'none'}. Name it with --labels."
-        )
-    return found[0]
-
-
-def with_tags(collection: Collection, source: Path) -> Collection:
+def with_tags(collection: Collection, folder: Path, source: Path) -> Collection:
+    """The table's columns `split` and `group` take the place of what the folders say."""
     table = read_table(source, expect=_NAME_COLUMNS)
-    key = table.find(*_NAME_COLUMNS)
-    split = table.find("split")
-    group = table.find("group", "sol")
+    key, split, group = table.find(*_NAME_COLUMNS), table.find("split"), table.find("group", "sol")
     if key is None:
         raise GeoprepError(f"{source} has no column of image names. Its columns are: {listing(table.columns)}.")
-    names, rows = table.text(key).tolist(), dict[str, tuple[dict[str, bool], str, str]]()
     splits, groups = (table.text(column).tolist() if column else [""] * len(table) for column in (split, group))
-    for name, tags, part, own in zip(names, _tags(table, {key, split, group}), splits, groups, strict=True):
-        earlier = rows.get(image_key(name), ({}, "", ""))[0]  # a table may have a row for each tag
-        rows[image_key(name)] = (tags | {tag: True for tag, present in earlier.items() if present}, part, own)
-
-    def tagged(entry: Entry) -> Entry:
-        tags, part, own = rows.get(image_key(entry.image.name), (None, "", ""))
-        return replace(entry, tags=tags, test=part.lower() == "test", group=own or entry.group)
-
-    entries = list(map(tagged, collection.entries))
-    present = {image_key(e.image.name) for e in collection.entries}
-    if all(entry.tags is None for entry in entries):
-        raise GeoprepError(f"No name in {source} (such as {names[:1]}) is an image's ({entries[0].image.name}).")
-    lone = [name for name in names if image_key(name) not in present]
+    parts = {text: meaning_of(text).part for text in splits}
+    if unknown := [text for text, part in parts.items() if text and not part]:
+        raise GeoprepError(f"The split of {source} has {listing(unknown, 4)}. Write train, val or test, or nothing.")
+    names = [ImageName.of(text, own) for text, own in zip(table.text(key).tolist(), groups, strict=True)]
+    entries, lone = list(collection.entries), []
+    files = [ImageName.of_file(entry.image, folder) for entry in entries]
+    matches = match_images(names, files, f"Put each image's folder in its name in {source}.")
+    if all(index == NO_MATCH for index in matches):
+        shown = [name.text for name in names[:1]]
+        raise GeoprepError(f"No name in {source} (such as {shown}) is an image's ({entries[0].image.name}).")
+    for name, index, tags, part, own in zip(
+        names, matches, _tags(table, {key, split, group}), splits, groups, strict=True
+    ):
+        if index == NO_MATCH:
+            lone.append(name.text)
+            continue
+        entry = entries[index]
+        earlier = {tag: True for tag, present in (entry.tags or {}).items() if present}  # there may be a row for each
+        entries[index] = replace(entry, tags=tags | earlier, part=parts[part] or entry.part, group=own or entry.group)
     return replace(collection, entries=entries, dropped=collection.dropped | {"label without an image": lone})
 
 

@@ -5,22 +5,11 @@ import numpy as np
 import pytest
 import shapely
 from numpy.testing import assert_array_equal
-from PIL import Image
 
 import geoprep
 from geoprep import GeoprepError
-from geoprep.imagery.label_studio import decode_rle, draw
-
-HALVES = np.tile(np.repeat([0, 1], 4), (8, 1)).astype("uint8")
-
-
-def save(path, pixels=HALVES):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path)
-
-
-def by_id(store, name):
-    return dict(zip(store["id"].tolist(), store[name], strict=True))
+from geoprep.imagery.label_studio import decode_rle, regions_of
+from tests.geoprep.imagery.files import HALVES, by_id, save
 
 
 def test_class_folders_and_corrupt_images():
@@ -120,5 +109,5 @@ def test_a_real_polygon_export(real_data):
 def test_a_real_brush_export_has_the_painted_pixels_that_label_studios_sdk_finds(real_data):
     tasks = json.loads((real_data / "formats/label_studio/brush_export.json").read_text())
     regions = [region for task in tasks for region in task["annotations"][0]["result"]]
-    painted = [(draw("brush", [(region, 0)], 255) == 0).sum() for region in regions]
+    painted = [region.covers((800, 1067))[0].inside.sum() for region in regions_of(Path("brush"), regions)]
     assert painted == [15937, 4166, 7789, 5309, 2652, 8574, 13048, 12012, 6636]

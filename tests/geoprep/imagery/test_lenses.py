@@ -12,6 +12,7 @@ from PIL import Image
 import geoprep
 from geoprep import GeoprepError
 from geoprep.imagery.lenses import PROJECTIONS, load_lens
+from tests.geoprep.imagery.files import save
 
 FRAME = np.random.default_rng(0).integers(256, size=(61, 80, 3)).astype("uint8")
 
@@ -28,7 +29,7 @@ FRAME = np.random.default_rng(0).integers(256, size=(61, 80, 3)).astype("uint8")
             "radius": st.just(26),
             "pad": st.just(5),
         },
-    ),
+    ).filter(lambda options: not {"format", "radius"} <= options.keys()),
 )
 def test_projections_agree_with_defisheye(kind, options):
     """But for the very centre, which that package takes from a corner, and for the frame's outermost half pixel."""
@@ -82,3 +83,25 @@ def test_real_chessboards_calibrate_and_come_out_straight(real_data):
 
     bent = cv2.imread(str(folder / "left1.jpg"), cv2.IMREAD_GRAYSCALE)
     assert bend(geoprep.defisheye(bent, lens="lens.json")) < 0.3 < bend(bent)
+
+
+def test_black_and_white_masks_beside_their_images_gain_no_foreground_outside_the_lens():
+    mask = np.zeros((48, 64), "uint8")
+    mask[16:32, 24:40] = 255
+    save("in/a.jpg", mask), save("in/a_mask.png", mask)
+    geoprep.defisheye("in", lens="ingenuity", pfov=165, out="out")
+    straight = np.asarray(Image.open("out/a_mask.png"))
+    assert set(np.unique(straight)) == {0, 255} and not straight[0].any()
+
+
+@pytest.mark.parametrize(
+    ("lens", "options"),
+    [
+        *[("linear", {name: np.nan}) for name in ("fov", "pfov", "xcenter", "ycenter", "radius", "angle")],
+        ("linear", {"radius": 20, "format": "circular"}),
+        ("ingenuity", {"pfov": 90, "fov": 170}),
+    ],
+)
+def test_lens_options_that_are_no_numbers_or_have_no_use_are_errors(lens, options):
+    with pytest.raises(GeoprepError, match=f"--{next(iter(options))}"):
+        geoprep.defisheye(FRAME, lens=lens, **options)
