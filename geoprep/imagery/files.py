@@ -9,6 +9,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from geoprep.imagery.levels import DeepFrame, Extent, Levels, read_deep
 from geoprep.labels.image_names import IMAGE_SUFFIXES
+from geoprep.labels.image_names import image_key as image_key
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.workers import Workers
@@ -33,7 +34,7 @@ def find_files(folder: PathLike, suffixes: tuple[str, ...]) -> list[Path]:
             continue
         seen.add(real)
         visible = (name for name in folders if not name.startswith(".") and name != "__MACOSX")
-        folders[:] = sorted(visible, key=lambda name: (os.path.islink(os.path.join(parent, name)), name))
+        folders[:] = sorted(visible, key=lambda name: (Path(parent, name).is_symlink(), name))  # noqa: B023
         found += [Path(parent, name) for name in names if name.lower().endswith(suffixes) and name[0] != "."]
     return sorted(found)
 

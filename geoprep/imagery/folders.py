@@ -50,19 +50,20 @@ def read_with_masks(folder: Path, items: list[Item], masks: Path | None, depth: 
 def read_classes(folder: Path, items: list[Item]) -> Collection:
     """The first subfolder that says nothing of the layout is the class, and the next is the group."""
     pictures = _pictures(folder, items)
+    if depth_maps := of_kind(items, Kind.DEPTH):
+        pair_up(pictures, depth_maps, "--depth")  # refuses a class that is merely called `depth`
     names = _unwrapped([item.place.names for item in pictures])
-    if all(item.place.in_images and not item.place.part for item in pictures) or not any(names):
-        _refuse_stray_folders(folder, pictures)
-        return read_unlabelled(folder, pictures)
+    _refuse_stray_folders(folder, pictures, names)
+    dropped = {"overlay or preview": [str(item.path) for item in of_kind(items, Kind.EXTRA)]}
+    in_subfolders = [item.place for item in pictures if item.place.names]
+    if not any(names) or all(place.in_images and not place.part for place in in_subfolders):
+        return replace(read_unlabelled(folder, pictures), dropped=dropped)
     entries = [
         Entry(path, _level(own, 1), "" if _NO_CLASS.fullmatch(_level(own, 0)) else _level(own, 0), part=place.part)
         for (path, place), own in zip(pictures, names, strict=True)
     ]
-    _refuse_stray_folders(folder, pictures)
     _refuse_doubtful_classes(folder, entries)
-    if len(pictures) < len(items) and not of_kind(items, Kind.EXTRA):
-        pair_up(pictures, of_kind(items, Kind.DEPTH), "--depth")  # refuses a class that is merely called `depth`
-    return Collection(entries)
+    return Collection(entries, dropped=dropped)
 
 
 def read_plain_classes(folder: Path) -> Collection:
@@ -103,19 +104,22 @@ def _with_file(entry: Entry, kind: Kind, file: Item) -> Entry:
     return replace(entry, mask=file.path, part=entry.part or file.place.part)
 
 
-def _refuse_stray_folders(folder: Path, pictures: Sequence[Item]) -> None:
-    """`train` beside `bus` and `car` is a class; beside `kelp` and `sand`, `test` may not be."""
-    inside = [item for item in pictures if item.place.part]
-    names = _unwrapped([item.place.names for item in pictures])
-    outside = [
-        item
-        for item, own in zip(pictures, names, strict=True)
-        if own and not item.place.part and not _NO_CLASS.fullmatch(own[0])
-    ]
-    if inside and outside:
+def _refuse_stray_folders(folder: Path, pictures: Sequence[Item], names: list[tuple[str, ...]]) -> None:
+    """`train` beside `bus` is a class, and so is `photo` beside `sketch`; `test` beside `kelp` may not be."""
+    rows = list(zip(pictures, names, strict=True))
+    in_classes = [item for item, own in rows if own and not item.place.part and not _NO_CLASS.fullmatch(own[0])]
+    in_split = [item for item in pictures if item.place.part]
+    if in_classes and in_split:
         raise GeoprepError(
-            f"{inside[0].path.parent} is named like part of a split, but {outside[0].path.parent} is in none. Put "
+            f"{in_split[0].path.parent} is named like part of a split, but {in_classes[0].path.parent} is in none. Put "
             f"every folder of {folder} under train, val or test. {_OR_ELSE}"
+        )
+    others = [item for item in in_classes if not item.place.in_images]
+    in_images = [item for item in pictures if item.place.in_images and not item.place.names]
+    if others and in_images:
+        raise GeoprepError(
+            f"{others[0].path.parent} lies beside {in_images[0].path.parent}, and its name does not say what it holds. "
+            f"If masks, name it with --masks. {_OR_ELSE}"
         )
 
 
@@ -137,8 +141,8 @@ def _refuse_doubtful_classes(folder: Path, entries: list[Entry]) -> None:
     taught = parts.pop(Part.TRAIN, None)
     if taught and parts and all(taught.isdisjoint(names) for names in parts.values()):
         raise GeoprepError(
-            f"No subfolder of the training images in {folder} ({listing(sorted(taught), 4)}) is also among the held-out "
-            f"ones, so they may be dives and not classes. {_OR_ELSE}"
+            f"No subfolder of the training images in {folder} ({listing(sorted(taught), 4)}) is also held out, "
+            f"so they may be dives and not classes. {_OR_ELSE}"
         )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from geoprep.imagery.entries import Entry
 from geoprep.imagery.files import corrupt_error, opened_image
@@ -23,11 +24,16 @@ _FEWEST_SPECKS = 6
 _JPEG_NOISE = ((5, 12), (17, 2))  # no square of this side is everywhere farther than this from black or white
 
 
-def pixels_of(path: Path, colors: bool = False) -> np.ndarray:
+def pixels_of(path: Path) -> np.ndarray:
+    return _decoded(path, colors=False)[1]
+
+
+def _decoded(path: Path, colors: bool) -> tuple[Image.Image, np.ndarray]:
     try:
         with opened_image(path) as image:
-            rgb = image.mode in ("RGB", "RGBA") or (colors and image.mode == "P")
-            return np.asarray(image.convert("RGB") if rgb else image.getchannel(0) if image.mode == "LA" else image)
+            if image.mode in ("RGB", "RGBA") or (colors and image.mode == "P"):
+                return image, np.asarray(image.convert("RGB"))
+            return image, np.asarray(image.getchannel(0) if image.mode == "LA" else image)
     except OSError, SyntaxError:
         raise corrupt_error(path) from None
 
@@ -43,12 +49,11 @@ def looks_like_mask(path: Path) -> bool:
 
 def mask_pixels(path: Path, colors: bool = False) -> np.ndarray:
     """Whole numbers or colours, as they were before any lossy compression."""
-    pixels = pixels_of(path, colors)
-    with opened_image(path) as image:
-        if image.format in _LOSSY:
-            return _black_and_white(path, pixels)
-        if image.mode in ("LA", "RGBA") and (pixels == pixels[0, 0]).all() and np.ptp(image.getchannel("A")):
-            raise GeoprepError(f"{path} has one colour, and its shapes only in alpha. Save it as indices or colours.")
+    image, pixels = _decoded(path, colors)
+    if image.format in _LOSSY:
+        return _black_and_white(path, pixels)
+    if image.mode in ("LA", "RGBA") and (pixels == pixels[0, 0]).all() and np.ptp(np.asarray(image)[..., -1]):
+        raise GeoprepError(f"{path} has one colour, and its shapes only in alpha. Save it as indices or colours.")
     if pixels.dtype.kind == "f":
         if not (np.isfinite(pixels) & (pixels == np.rint(pixels))).all():
             raise GeoprepError(f"{path} holds fractions or NaN. A mask holds whole numbers, and 255 where unknown.")
@@ -87,7 +92,7 @@ def _unblended_counts(path: Path) -> dict[int, int]:
         specks = [count for code, count in counts.items() if flat.get(code, 0) < count / 5]
         if len(specks) >= max(_FEWEST_SPECKS, len(counts) / 2) and sum(specks) < raw.size / 2:
             raise GeoprepError(
-                f"{path} holds {len(counts)} values, most of them only along edges, as if it was blended or once a JPEG. "
+                f"{path} holds {len(counts)} values, most of them only along edges, as if blended or once a JPEG. "
                 "Export it without smoothing, or say what each value means with --classes."
             )
     return counts

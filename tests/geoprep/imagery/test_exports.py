@@ -48,7 +48,7 @@ def test_an_export_is_noticed_and_every_kind_of_region_is_drawn():
         {
             "a.jpg": [
                 result("polygonlabels", LEFT_HALF),
-                result("rectanglelabels", dict(x=50, y=0, width=50, height=50)),
+                result("rectanglelabels", {"x": 50, "y": 0, "width": 50, "height": 50}),
             ],
             "b.jpg": [],
             "c.jpg": [result("polygon", LEFT_HALF, id="r"), result("labels", LEFT_HALF, id="r")],

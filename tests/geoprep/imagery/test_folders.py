@@ -119,7 +119,14 @@ def test_labels_that_are_not_read_are_refused_by_name(name, text, cause):
 
 @pytest.mark.parametrize(
     "names",
-    [("bus", "car", "train"), ("mask", "no_mask"), ("depth", "shore"), ("fold1", "fold2"), ("a_test", "a_train")],
+    [
+        ("bus", "car", "train"),
+        ("mask", "no_mask"),
+        ("depth", "shore"),
+        ("photo", "sketch"),
+        ("fold1", "fold2"),
+        ("a_test", "a_train"),
+    ],
 )
 def test_folders_that_may_be_classes_or_not_are_refused_until_told(names):
     photos(*(f"{name}/{number}.jpg" for number, name in enumerate(names)))

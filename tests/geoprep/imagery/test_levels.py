@@ -70,6 +70,7 @@ def test_deep_frames_turn_as_pillow_turns_shallow_ones(orientation):
     assert_array_equal(upright(Path("deep.tif")), upright(Path("shallow.png")))
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_cut_off_files_are_left_out():
     noise = np.random.default_rng(0).integers(4096, size=(64, 64, 3), dtype="uint16")
     stored({"a.png": noise, "b.png": noise, "c.jpg": np.uint8(noise), "d.tif": noise})
