@@ -15,7 +15,7 @@ from geoprep.imagery.files import MOST_IMAGE_SIDE, measure_levels
 from geoprep.imagery.frames import Framer
 from geoprep.imagery.layouts import Source
 from geoprep.imagery.lenses import load_lens
-from geoprep.imagery.own_split import own_split
+from geoprep.imagery.own_split import OwnSplit
 from geoprep.imagery.tagging import encode_tags
 from geoprep.labels.class_maps import ClassMap, load_class_map
 from geoprep.labels.encoding import Labels, encode
@@ -25,7 +25,6 @@ from geoprep.runtime.options import Input, Resumable, Scalable, command
 from geoprep.runtime.sizes import Size
 from geoprep.runtime.workers import Workers
 from geoprep.samples.destination import Destination
-from geoprep.splits.splitting import SplitChoices, split_store
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEXT, Dropped, Header
 from geoprep.store.writer import StoreWriter
@@ -172,22 +171,21 @@ class _Job:
         if framer.classes:
             labels = Labels(commonest.astype(np.int16), framer.classes.legend)
         ids, groups = _ids(entries, self.root), np.array([entry.group for entry in entries], TEXT)
-        split, split_notes = own_split(list(compress(entries, kept)))
+        split = OwnSplit.of(list(compress(entries, kept)))
         header = Header(
             "images",
             bands=self.bands,
             classes=labels.legend,
             tags=tag_names,
             sources=[str(self.root)],
-            notes=[*self.found.notes, *framer.levels.notes, *split_notes],
+            notes=[*self.found.notes, *framer.levels.notes, *split.notes],
             synthetic=(self.root / "SYNTHETIC.txt").exists(),
             options=self.options.provenance | framer.levels.provenance,
         )
         lone = (Dropped.named(names, why) for why, names in self.found.dropped.items())
-        columns = {"id": ids[kept], "label": labels.codes[kept], "group": groups[kept], **split}
+        columns = {"id": ids[kept], "label": labels.codes[kept], "group": groups[kept], **split.columns}
         writer.finish(header, columns, sum(lone, Dropped.named(ids[~kept], CORRUPT)))
-        if split:
-            split_store(Store(writer.path), SplitChoices())
+        split.write(Store(writer.path))
 
     def _labels_and_tags(self) -> tuple[Labels, list[str], np.ndarray | None]:
         entries = self.found.entries

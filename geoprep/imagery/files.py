@@ -34,7 +34,7 @@ def find_files(folder: PathLike, suffixes: tuple[str, ...]) -> list[Path]:
             continue
         seen.add(real)
         visible = (name for name in folders if not name.startswith(".") and name != "__MACOSX")
-        folders[:] = sorted(visible, key=lambda name: (Path(parent, name).is_symlink(), name))  # noqa: B023
+        folders[:] = sorted(visible, key=lambda name: (Path(parent, name).is_symlink(), name))
         found += [Path(parent, name) for name in names if name.lower().endswith(suffixes) and name[0] != "."]
     return sorted(found)
 
