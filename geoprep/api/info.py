@@ -50,7 +50,7 @@ def info(options: InfoOptions) -> dict[str, Any]:
         damage = store.damage() if check else []
         if damage:
             raise GeoprepError(f"{path} is damaged. {listing(damage, 20)}. Copy it again, or rebuild it.")
-        return store.summary() | ({"checked": True} if check else {})
+        return store.summary() | ({"fingerprint": store.fingerprint, "checked": True} if check else {})
     return run_summary(path) if kind == "run" else _table(path) if suffix in TABLE_SUFFIXES else _raster(path)
 
 

@@ -85,6 +85,15 @@ def reaching(location: Any) -> Iterator[None]:
         raise Unreachable.because(text_of(location), error) from None
 
 
+def read_range(path: Any, start: int = 0, stop: int | None = None) -> bytes:
+    """Part of a file. A negative start counts from its end."""
+    if is_url(path):
+        return path.read_range(start, stop)
+    with path.open("rb") as file:
+        file.seek(start if start >= 0 else max(path.stat().st_size + start, 0))
+        return file.read(-1 if stop is None else stop - start)
+
+
 def remote_version(url: Any) -> list[Any] | None:
     """The size and version of a file at a URL, as the server has them now. None for a folder, or for nothing."""
     remote: Any = as_path(url)

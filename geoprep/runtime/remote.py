@@ -76,6 +76,13 @@ class RemotePath(ProxyUPath):
     def read_bytes(self) -> bytes:
         return self._ask(lambda: self.fs.cat_file(self.path))
 
+    def read_range(self, start: int, stop: int | None) -> bytes:
+        if start >= 0 and stop is None:
+            return self.read_bytes()[start:]
+        content = self._ask(lambda: self.fs.cat_file(self.path, start=start, end=stop))
+        is_whole = len(content) > (stop or 0) - start  # some web servers ignore ranges
+        return content[start:stop] if is_whole else content
+
     def read_text(self, encoding: str | None = None, errors: str | None = None, newline: str | None = None) -> str:
         return self.open("r", encoding=encoding, errors=errors, newline=newline).read()
 

@@ -10,7 +10,7 @@ from geoprep.runtime.errors import require_range
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class Workers(ThreadPoolExecutor):

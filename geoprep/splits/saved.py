@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ from geoprep.runtime.errors import GeoprepError, require_choice, require_range
 from geoprep.runtime.json_files import read_json, write_json
 from geoprep.runtime.paths import is_url, reaching
 from geoprep.runtime.staging import replace_folder
+from geoprep.splits.edits import require_apart
 from geoprep.splits.layout import Layout
+from geoprep.store.columns import draft_columns
 from geoprep.store.reader import Store
 from geoprep.store.schema import SPLIT_CODES, TEST, TRAIN
-from geoprep.store.writer import write_column
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,15 @@ class Split:
     def read(cls, store: Store) -> Split:
         if "split" not in store:
             raise GeoprepError(f"{store.path} has no split. Run: geoprep split {store.path}")
-        recorded = dict(store.array("split").attributes["geoprep"])
-        digest = recorded.pop("fold_digest")
-        split = cls(SplitSettings(**recorded), *(store[name] for name in ("split", "fold") if name in store))
+        roles, fold = store["split"], store.array("fold").read() if "fold" in store else None
+        own = {"by": "own", "test": round(float((roles == TEST).mean()), 4), "validation": 0}  # a user's own roles
+        recorded = dict(store.array("split").attributes.get("geoprep", own))
+        digest, settings = recorded.pop("fold_digest", None), SplitSettings(**recorded)
+        if store.edited:
+            require_apart(store, roles, settings.by, settings.buffer)
+            has_folds = fold is not None and settings.folds
+            return cls(settings, roles, fold) if has_folds else cls(replace(settings, folds=None), roles)
+        split = cls(settings, roles, fold)
         if digest != split._fold_digest():
             raise GeoprepError(f"Splitting {store.path} was interrupted. Run geoprep split again.")
         return split
@@ -55,20 +62,17 @@ class Split:
             "flag_meanings": " ".join(SPLIT_CODES),
             "geoprep": {**asdict(self.settings), "fold_digest": self._fold_digest()},
         }
-        root, remote = read_json(store.path / "zarr.json"), is_url(store.path)
-        members = root["consolidated_metadata"]["metadata"]
+        columns = {"fold": None if self.fold is None else (self.fold, {}), "split": (self.roles, attributes)}
         with (
             reaching(store.path),
-            tempfile.TemporaryDirectory(prefix=".split-", dir=None if remote else store.path) as drafts,
+            tempfile.TemporaryDirectory(prefix=".split-", dir=None if is_url(store.path) else store.path) as drafts,
         ):
-            for name, values in (("fold", self.fold), ("split", self.roles)):
-                members.pop(name, None)
-                if values is not None:
-                    write_column(Path(drafts, name), values, attributes if name == "split" else None)
-                    members[name] = read_json(Path(drafts, name, "zarr.json"))
-            for name in ("fold", "split"):
-                replace_folder(Path(drafts, name), store.path / name)
-            write_json(store.path / "zarr.json", root)
+            for name in draft_columns(store.path, Path(drafts), columns):
+                if name in columns:
+                    replace_folder(Path(drafts, name), store.path / name)
+                else:
+                    write_json(store.path / name, read_json(Path(drafts, name)))
+        store.refresh()
 
     def digest(self) -> str:
         return hashlib.sha256(self.roles.tobytes() + (self._fold_digest() or "").encode()).hexdigest()[:16]

@@ -15,12 +15,13 @@ from geoprep.splits.balancing import class_counts, deal, deal_evenly
 from geoprep.splits.layout import Layout
 from geoprep.splits.lines import survey_lines
 from geoprep.splits.saved import Split, SplitSettings
-from geoprep.splits.search import Judge, Jury
+from geoprep.splits.search import CostSample, SplitCost
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEST, TRAIN, VALIDATION
 
 METHODS = ("block", "line", "group", "random")
 _TRIALS = 10
+_FEWEST_GROUPS = 5  # to split by group unasked
 _LEAST_TRAINING_SHARE = 0.25  # of the training samples must outlast the buffer
 
 
@@ -42,10 +43,8 @@ def split_store(opened: Store, choices: SplitChoices) -> Split:
     """Choose a split, and write it into the store."""
     test, validation, folds = choices.test, choices.validation, choices.folds
     own = "own_test" in opened and folds is None
-    by = choices.by or (
-        "own" if own else "block" if "x" in opened else "group" if len(np.unique(opened["group"])) >= 5 else "random"
-    )
-    require_choice("--by", by, [*METHODS, *["own"] * own])
+    by = choices.by or ("own" if own else _default_method(opened))
+    require_choice("--by", by, [*METHODS, "own"] if own else METHODS)
     require_range("--test", test, 0.001, 0.95)
     require_range("--validation", validation, 0, round(0.99 - test, 3))
     require_range("--buffer", choices.buffer, 0, 1e7)
@@ -65,9 +64,18 @@ def split_store(opened: Store, choices: SplitChoices) -> Split:
     return chosen
 
 
+def _default_method(store: Store) -> str:
+    if "x" in store:
+        return "block"
+    return "group" if len(np.unique(store["group"])) >= _FEWEST_GROUPS else "random"
+
+
 def ensure_split(store: Store, seed: int) -> None:
     """Make the default split if there is none. Of several jobs that start together, one makes it and the rest wait."""
+    if "split" in store:
+        return
     with FileLock(workspace_for("splits") / "lock"):
+        store.refresh()
         if "split" not in store:
             log.warning("%s has no split; making the default one.", display_name(store))
             split_store(store, SplitChoices(seed=seed))
@@ -105,10 +113,10 @@ class _Splitter:
             for index in np.unique(self.classes):
                 parts[self.classes == index] = deal_evenly(int((self.classes == index).sum()), shares, random)
             return self._finished(self.settings, codes[parts])
-        jury, candidates = Jury.drawn(self.classes, self.layout, random), []
+        sample, candidates = CostSample.drawn(self.classes, self.layout, random), []
         for settings, units in self._unit_choices(random):
-            judge = Judge(units, self.classes, jury, shares, bool(settings.folds))
-            cost, parts = judge.improved(deal(judge.counts, shares, random), random)
+            split_cost = SplitCost(units, self.classes, sample, shares, bool(settings.folds))
+            cost, parts = split_cost.improved(deal(split_cost.counts, shares, random), random)
             candidates.append((cost, settings, codes[parts][units]))
         return self._finished(*min(candidates, key=lambda candidate: candidate[0])[1:])
 
@@ -141,7 +149,7 @@ class _Splitter:
         """Lines or groups. Samples that belong to none, such as random ones, go by block."""
         names, groups = np.unique(self.store["group"], return_inverse=True)
         if self.settings.by == "group":
-            units = groups - (names[0] == "")
+            units = groups - 1 if names[0] == "" else groups  # samples without a group get -1
         else:
             assert self.layout
             rows = self.store["row"] if "row" in self.store else np.full(len(groups), -1)
@@ -190,7 +198,10 @@ def _unsound(settings: SplitSettings, store: Store, count: int, training: int, t
         width, height = np.ptp(places, axis=0)
         cause = f"its {count:,} samples span {width:,.0f} x {height:,.0f} m and each takes {layout.reach.max():,.0f} m"
         remedies += [f"cut a smaller --size or --scale (the footprint is {store.header.footprint} cells)"]
-    remedies += ["use fewer --folds"] * bool(settings.folds) + ["lower --buffer"] * bool(settings.buffer)
+    if settings.folds:
+        remedies.append("use fewer --folds")
+    if settings.buffer:
+        remedies.append("lower --buffer")
     return GeoprepError(
         f"{store.path} has no sound split by {settings.by}: {cause}, so the best one found leaves {training:,} to "
         f"train and {testing:,} to test. What would work: {'; '.join(remedies)}."

@@ -4,17 +4,29 @@ Going round zarr's own indexing is several times faster, and makes a missing chu
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import google_crc32c
 import numpy as np
 from numcodecs import VLenUTF8, blosc
 
 from geoprep.runtime.errors import GeoprepError
-from geoprep.runtime.paths import is_url
+from geoprep.runtime.paths import is_url, read_range
 
 _CHUNK_BYTES = 4 << 20
 _LEVEL = 5
+COLUMN_ROWS = 1 << 18
+
+
+class ChunkError(GeoprepError):
+    fault: str
+
+    @classmethod
+    def of(cls, chunk: object, state: str) -> Self:
+        fault = f"The chunk {chunk} is {state}"
+        error = cls(f"{fault}. Copy the store again, or rebuild it.")
+        error.fault = fault
+        return error
 
 
 def samples_per_chunk(sample_bytes: int, most_samples: int) -> int:
@@ -30,32 +42,40 @@ def chunk_path(array: Path, index: int, dimensions: int) -> Path:
     return array / ".".join(["c", str(index), *"0" * (dimensions - 1)])
 
 
-def write_chunk(path: Path, values: np.ndarray) -> bytes:
-    """Write one chunk and return its checksum."""
-    packed = blosc.compress(
+def packed(values: np.ndarray) -> tuple[bytes, bytes]:
+    """A chunk's content and its checksum."""
+    content = blosc.compress(
         VLenUTF8().encode(values.astype(object)) if values.dtype.kind == "T" else values, b"lz4", _LEVEL, blosc.SHUFFLE
     )
-    checksum = int(google_crc32c.value(packed)).to_bytes(4, "little")
+    return content, int(google_crc32c.value(content)).to_bytes(4, "little")
+
+
+def write_chunk(path: Path, values: np.ndarray) -> bytes:
+    """Write one chunk and return its checksum."""
+    content, checksum = packed(values)
     with path.open("wb") as file:
-        file.write(packed)
+        file.write(content)
         file.write(checksum)
     return checksum
 
 
+def stored_checksum(path: Path) -> bytes:
+    return read_range(path, -4)
+
+
 def read_chunk(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    try:
-        if is_url(path):
-            content = path.read_bytes()
-            packed, checksum = content[:-4], content[-4:]
-        else:
-            with path.open("rb") as file:
-                packed, checksum = file.read(max(path.stat().st_size - 4, 0)), file.read()
-    except FileNotFoundError:
-        raise GeoprepError(f"The chunk {path} is missing. Copy the store again, or rebuild it.") from None
-    if not packed or google_crc32c.value(packed) != int.from_bytes(checksum, "little"):
-        raise GeoprepError(f"The chunk {path} is damaged. Copy the store again, or rebuild it.")
+    if is_url(path):
+        whole = path.read_bytes()
+        content, checksum = whole[:-4], whole[-4:]
+    else:
+        with path.open("rb") as file:
+            content, checksum = file.read(max(path.stat().st_size - 4, 0)), file.read()
+    if not content or google_crc32c.value(content) != int.from_bytes(checksum, "little"):
+        raise ChunkError.of(path, "damaged")
     if dtype.kind == "T":
-        return VLenUTF8().decode(blosc.decompress(packed)).astype(dtype)
+        return VLenUTF8().decode(blosc.decompress(content)).astype(dtype)
     values = np.empty(shape, dtype)
-    blosc.decompress(packed, values.view(np.uint8))
+    if int.from_bytes(content[4:8], "little") != values.nbytes:  # as Blosc records it; the chunk is another array's
+        raise ChunkError.of(path, "damaged")
+    blosc.decompress(content, values.view(np.uint8))
     return values

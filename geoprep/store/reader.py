@@ -1,67 +1,26 @@
 """Read a store. It holds no open handles, so it can be pickled and used after a fork."""
 
-import functools
-import math
-from dataclasses import dataclass
-from pathlib import Path
+import collections
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from geoprep.runtime.arguments import PathLike, display_name
 from geoprep.runtime.errors import GeoprepError, listing
-from geoprep.runtime.json_files import read_json
 from geoprep.runtime.paths import as_path, is_url, reaching
-from geoprep.runtime.retries import Unreachable
 from geoprep.runtime.workers import Workers
-from geoprep.store import chunks
-from geoprep.store.schema import FORMAT, SPLIT_CODES, Dropped, Header, PatchShape
+from geoprep.store.array_specs import required_spec
+from geoprep.store.arrays import StoredArray
+from geoprep.store.chunks import ChunkError
+from geoprep.store.contents import Contents
+from geoprep.store.fingerprints import current_fingerprint
+from geoprep.store.schema import SPLIT_CODES, Dropped, Header, PatchShape
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-
-@dataclass(frozen=True)
-class StoredArray:
-    path: Path
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    rows: int  # samples in a chunk
-    attributes: dict[str, Any]
-
-    @classmethod
-    def at(cls, path: Path) -> StoredArray:
-        metadata = read_json(path / "zarr.json")
-        dtype = np.dtype("T" if metadata["data_type"] == "string" else metadata["data_type"])
-        rows = metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
-        return cls(path, tuple(metadata["shape"]), dtype, rows, metadata.get("attributes", {}))
-
-    @property
-    def sample_bytes(self) -> int:
-        return self.dtype.itemsize * math.prod(self.shape[1:])
-
-    def chunk(self, index: int) -> np.ndarray:
-        """The samples from `index * rows` on."""
-        path = chunks.chunk_path(self.path, index, len(self.shape))
-        return chunks.read_chunk(path, (self.rows, *self.shape[1:]), self.dtype)[: self.shape[0] - index * self.rows]
-
-    def read(self, samples: np.ndarray | None = None) -> np.ndarray:
-        """Any samples in any order, decoding each chunk once."""
-        wanted = np.arange(self.shape[0]) if samples is None else np.asarray(samples, np.int64)
-        out = np.empty((len(wanted), *self.shape[1:]), self.dtype)
-        order = np.argsort(wanted, kind="stable")
-        indices, starts = np.unique(wanted[order] // self.rows, return_index=True)
-
-        def fill(index: int, places: np.ndarray) -> None:
-            if samples is None:
-                out[index * self.rows : (index + 1) * self.rows] = self.chunk(index)
-            else:
-                out[places] = self.chunk(index)[wanted[places] - index * self.rows]
-
-        with Workers() as workers:
-            list((workers.map if len(indices) > 1 else map)(fill, indices.tolist(), np.split(order, starts[1:])))
-        return out
+_refreshes: collections.Counter[str] = collections.Counter()  # by path, so that every Store of it hears of one
 
 
 class Store:
@@ -69,43 +28,72 @@ class Store:
 
     def __init__(self, path: PathLike) -> None:
         self.path = as_path(path)
-        with reaching(path):
-            found = (self.path / "zarr.json").exists()
-            if not found and not self.path.exists():
-                raise GeoprepError(f"{path} does not exist. Check the path.")
-            metadata = read_json(self.path / "zarr.json") if found else {}
-        content = metadata.get("attributes", {}).get("geoprep", {})
-        if content.get("format", FORMAT) > FORMAT:
-            raise GeoprepError(f"{path} has format {content['format']}, newer than {FORMAT}. Upgrade geoprep.")
-        if not content.get("complete"):
-            raise GeoprepError(f"{path} is not a geoprep store, or is incomplete. Make it again.")
-        for name in (metadata.get("consolidated_metadata") or {}).get("metadata", {}):
-            if name not in ("split", "fold") and not (self.path / name / "zarr.json").exists():
-                raise GeoprepError(f"{path} is incomplete: {name!r} is missing. Copy it again, or rebuild it.")
-        self.header = Header.from_json(content)
+        self._read_metadata()
+
+    def _read_metadata(self) -> None:
+        version = self._version()
+        with reaching(self.path):
+            self._last_read = Contents.read(self.path)
+        self._last_version, self._fingerprint = version, ""
+
+    def _version(self) -> tuple[int, ...]:
+        """Changes with a new split, or when the store is replaced. A server is not asked each time."""
+        files = [] if is_url(self.path) else [self.path, self.path / "zarr.json"]
+        stats = [file.stat() for file in files if file.exists()]
+        return _refreshes[str(self.path)], *(number for stat in stats for number in (stat.st_ino, stat.st_mtime_ns))
+
+    @property
+    def _contents(self) -> Contents:
+        if self._version() != self._last_version:
+            self._read_metadata()
+        return self._last_read
+
+    def refresh(self) -> None:
+        """Have the metadata read again, after a change to the store."""
+        _refreshes[str(self.path)] += 1
+
+    @property
+    def header(self) -> Header:
+        return self._contents.header
+
+    @property
+    def edited(self) -> bool:
+        """Whether xarray or zarr has rewritten it. A change to an array's values alone shows only in `fingerprint`."""
+        return self._contents.edited
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the classes and samples as they are now. It reads arrays that are not in geoprep's layout."""
+        contents = self._contents
+        if not self._fingerprint:
+            self._fingerprint = current_fingerprint(contents.header, contents.arrays, contents.recorded_fingerprint)
+        return self._fingerprint
 
     @property
     def names(self) -> list[str]:
-        """Of the arrays."""
-        if is_url(self.path):  # a web server lists nothing
-            found = list(read_json(self.path / "zarr.json")["consolidated_metadata"]["metadata"])
-        else:
-            found = [metadata.parent.name for metadata in self.path.glob("*/zarr.json")]
-        return sorted(name for name in found if not name.startswith("dropped"))
+        """Of geoprep's arrays."""
+        return sorted(self._contents.arrays)
+
+    @property
+    def pixel_names(self) -> list[str]:
+        """Of the patches, photos, images and masks. geoprep's other arrays are small enough to read whole."""
+        return [name for name in self.names if required_spec(name).has_pixels]
+
+    @property
+    def added_names(self) -> list[str]:
+        """Of the arrays that users added."""
+        return sorted(self._contents.added)
 
     @property
     def patch_shapes(self) -> list[PatchShape]:
         return sorted(shape for shape in map(PatchShape.parse, self.names) if shape)
 
-    @functools.cached_property
-    def _count(self) -> int:
+    def __len__(self) -> int:
         return self.array("id").shape[0]
 
-    def __len__(self) -> int:
-        return self._count
-
     def __contains__(self, name: str) -> bool:
-        return name in self.names
+        contents = self._contents
+        return name in contents.arrays or name in contents.added
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.array(name).read()
@@ -118,13 +106,16 @@ class Store:
 
     def array(self, name: str) -> StoredArray:
         """One array, unread. Its `read(samples)` gives any samples in any order."""
-        if name not in self:
-            raise GeoprepError(f"{self.path} has no array {name!r}. It has: {listing(self.names)}.")
-        return StoredArray.at(self.path / name)
+        contents = self._contents
+        arrays = contents.arrays | contents.added
+        if name not in arrays:
+            raise GeoprepError(f"{self.path} has no array {name!r}. It has: {listing(sorted(arrays))}.")
+        return arrays[name]
 
     @property
     def dropped_rows(self) -> Dropped:
-        return Dropped(*(StoredArray.at(self.path / "dropped" / name).read() for name in Dropped.__dataclass_fields__))
+        columns = [array.read() for array in self._contents.dropped]
+        return Dropped(*columns) if columns else Dropped.named()
 
     def dropped(self) -> pd.DataFrame:
         """The rows that did not become samples: id, x, y and reason."""
@@ -141,27 +132,25 @@ class Store:
         )
 
     def damage(self) -> list[str]:
-        """What is wrong with each chunk that is missing or fails its checksum."""
+        """What is wrong with each chunk that is missing or cannot be decoded."""
 
         def fault(chunk: tuple[StoredArray, int]) -> str:
             try:
                 chunk[0].chunk(chunk[1])
-            except Unreachable:
-                raise
-            except GeoprepError as error:
-                return str(error).partition(". Copy")[0]
+            except ChunkError as error:
+                return error.fault
             return ""
 
-        names = [*self.names, *(f"dropped/{name}" for name in Dropped.__dataclass_fields__)]
-        arrays = [StoredArray.at(self.path / name) for name in names]
-        every = ((array, index) for array in arrays for index in range(math.ceil(array.shape[0] / array.rows)))
+        contents = self._contents
+        arrays = [*contents.arrays.values(), *contents.added.values(), *contents.dropped]
+        every = ((array, index) for array in arrays for index in range(array.chunk_count))
         with Workers() as workers:
-            return [found for found in workers.in_order(fault, every) if found]
+            return list(dict.fromkeys(found for found in workers.in_order(fault, every) if found))
 
     def summary(self) -> dict[str, Any]:
         """What `info` prints."""
         header, labels = self.header, self["label"]
-        arrays = {name: self.array(name) for name in self.names}
+        arrays = {name: self.array(name) for name in (*self.names, *self.added_names)}
         facts = {
             "type": "store",
             "path": display_name(self),

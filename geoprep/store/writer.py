@@ -1,6 +1,5 @@
 """The one store writer. Large arrays stream to disk chunk by chunk; the header is written last."""
 
-import hashlib
 import shutil
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -11,37 +10,38 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.labels.legend import IGNORED_PIXEL, UNLABELLED
+from geoprep.labels.legend import IGNORED_PIXEL
 from geoprep.runtime.journal import Journal
 from geoprep.runtime.progress import progress_bar
 from geoprep.runtime.workers import Workers
+from geoprep.runtime.zarr_nodes import HEADER_COPY
 from geoprep.store import chunks, metadata
+from geoprep.store.array_specs import SAMPLE, required_spec
+from geoprep.store.fingerprints import fingerprint
 from geoprep.store.schema import Dropped, Header
 
-_COLUMN_CHUNK = 1 << 18
 Piece = tuple[np.ndarray, dict[str, np.ndarray]]  # what a task has to tell, and its samples by array
-
-
-def _dimensions(name: str) -> list[str]:
-    if name.startswith("patch_"):
-        shape = name.removeprefix("patch_")
-        return ["sample", "band", f"y_{shape}", f"x_{shape}"]
-    return {
-        "photo": ["sample", "rgb", "y_photo", "x_photo"],
-        "image": ["sample", "band", "y_image", "x_image"],
-        "mask": ["sample", "y_mask", "x_mask"],
-        "rover": ["sample", "y_mask", "x_mask"],
-        "tags": ["sample", "tag"],
-    }[name]
 
 
 def write_column(path: Path, values: np.ndarray, attributes: Mapping[str, Any] | None = None) -> None:
     path.mkdir(parents=True, exist_ok=True)
-    rows, blank = max(1, min(len(values), _COLUMN_CHUNK)), np.zeros(1, values.dtype)
+    rows, fill = max(1, min(len(values), chunks.COLUMN_ROWS)), metadata.column_fill(values.dtype)
     for index, start in enumerate(range(0, len(values), rows)):
         part = values[start : start + rows]
-        chunks.write_chunk(chunks.chunk_path(path, index, 1), np.concatenate([part, blank.repeat(rows - len(part))]))
-    metadata.write_array(path, values.shape, values.dtype, rows, ["sample"], blank.item(), attributes)
+        padding = np.full(rows - len(part), fill, values.dtype)
+        chunks.write_chunk(chunks.chunk_path(path, index, 1), np.concatenate([part, padding]))
+    metadata.write_array(path, values.shape, values.dtype, rows, [SAMPLE], fill, attributes)
+
+
+def _attributes(name: str, header: Header) -> dict[str, Any]:
+    """What explains an array to a reader without geoprep."""
+    spec = required_spec(name)
+    if name in ("label", "mask"):
+        flags = header.classes.cf_attributes() if len(header.classes) else {}
+        return flags | {"comment": f"{spec.unknown} is {'unlabelled' if name == 'label' else 'ignored'}"}
+    if names := spec.entry_names(header):
+        return {"names": names, "comment": f"{spec.unknown} is unknown"}
+    return {"bands": header.bands} if "band" in spec.dimensions else {}
 
 
 class _Stream:
@@ -94,7 +94,7 @@ class _Stream:
         if self._count % rows:
             self._buffer[self._count % rows :] = self._fill
             self._flush()
-        dimensions = _dimensions(self._path.name)
+        dimensions = list(required_spec(self._path.name).dimensions)
         metadata.write_array(
             self._path, (self._count, *shape), self._buffer.dtype, rows, dimensions, self._fill, attributes
         )
@@ -144,24 +144,16 @@ class StoreWriter:
             self._streams[name].append(samples)
 
     def finish(self, header: Header, columns: Mapping[str, np.ndarray], dropped: Dropped) -> None:
-        """`columns` are the arrays with one value a sample, in the order in which the samples were appended."""
-        digest = hashlib.sha256("\0".join(header.classes.names).encode())
-        flags = header.classes.cf_attributes() if len(header.classes) else {}
-        attributes = {
-            "label": {**flags, "comment": f"{UNLABELLED} is unlabelled"},
-            "mask": {**flags, "comment": f"{IGNORED_PIXEL} is ignored"},
-            "tags": {"names": header.tags, "comment": f"{UNLABELLED} is unknown"},
-            "photo": {},
-            "rover": {},
-        }
+        """`columns` are the arrays that were not appended, whole, in the order in which the samples were."""
+        self.append({name: values for name, values in columns.items() if values.ndim > 1})
+        columns = {name: values for name, values in columns.items() if values.ndim == 1}
+        checksums = {name: stream.close(_attributes(name, header)) for name, stream in self._streams.items()}
+        digest = fingerprint(header, columns, checksums)
+        header = replace(header, dropped=header.dropped | dropped.counts(), fingerprint=digest)
+        recorded = {"geoprep": header.to_json() | {"samples": len(columns["id"])}}
         for name, values in columns.items():
-            write_column(self.path / name, values, attributes.get(name))
-            for part in np.split(values, range(_COLUMN_CHUNK, len(values), _COLUMN_CHUNK)):
-                digest.update("\0".join(part.tolist()).encode() if part.dtype.kind == "T" else part.tobytes())
-        for name, stream in self._streams.items():
-            digest.update(stream.close(attributes.get(name, {"bands": header.bands})))
+            write_column(self.path / name, values, recorded if name == HEADER_COPY else _attributes(name, header))
         for name, values in vars(dropped).items():
             write_column(self.path / "dropped" / name, values)
         metadata.write_group(self.path / "dropped", {})
-        header = replace(header, dropped=header.dropped | dropped.counts(), fingerprint=digest.hexdigest()[:32])
-        metadata.write_group(self.path, {"geoprep": header.to_json()})
+        metadata.write_group(self.path, recorded)
