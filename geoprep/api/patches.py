@@ -27,12 +27,18 @@ if TYPE_CHECKING:
 
 MOST_PATCH_CELLS = 4096  # size times scale
 MOST_SAMPLES = 100_000_000
+_NEEDED_BY = {
+    "points": ("x", "y", "crs", "id", "label", "group", "labels", "photos", "classes"),
+    "photos": ("photo_size", "time_offset"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class PatchOptions(Resumable, ReadsLayers, Seeded, Scalable):
     rasters: Input[Rasters] = field(kw_only=False, doc=RASTERS_DOC)
-    points: Input[Any] = field(default=None, kw_only=False, doc="Tables or (Geo)DataFrames of positions.")
+    points: Input[Any] = field(
+        default=None, kw_only=False, doc="Tables or (Geo)DataFrames of positions. `FILE:NAME` picks a sheet or layer."
+    )
     x: str | None = field(default=None, doc="The column of eastings or longitudes, if its name is not a usual one.")
     y: str | None = field(default=None, doc="The column of northings or latitudes, likewise.")
     crs: Any = field(
@@ -43,7 +49,8 @@ class PatchOptions(Resumable, ReadsLayers, Seeded, Scalable):
     )
     label: str | Sequence[str] | None = field(
         default=None,
-        doc="A column of classes, or several columns of cover of which the largest wins. `*` matches any text.",
+        doc="A column of classes, or several columns of cover of which the largest wins. `*` matches any text. "
+        "Each table uses those that it has.",
     )
     group: str | None = field(default=None, doc="A column naming each sample's dive or transect.")
     labels: Input[Any] = field(default=None, doc="Tables of labels, joined to the positions by image name.")
@@ -76,25 +83,17 @@ def patches(options: PatchOptions) -> Store | Size:
     require_range("--min-valid", options.min_valid, 0, 1)
     require_range("--random", options.random, 0, MOST_SAMPLES)
     require_range("--photo-size", options.photo_size, 1, MOST_PATCH_CELLS)
-    tables, label_tables, folders = as_list(options.points), as_list(options.labels), as_list(options.photos)
-    if not tables and (not options.random or label_tables or folders):
+    tables, folders = as_list(options.points), as_list(options.photos)
+    if not tables and not options.random:
         raise GeoprepError("Give --points TABLE. Without labels or photos, --random N is enough.")
+    _refuse_unused(options)
     destination = Destination(options, options.append)
     if not options.dry_run:
         destination.check()
     with contextlib.ExitStack() as opened:
         stack = opened.enter_context(options.open_stack(options.rasters))
         cutter, grid = Cutter(stack, shapes, options.min_valid), stack.base.grid
-        survey, dropped = None, Dropped.named()
-        if tables:
-            from geoprep.survey.joining import read_survey  # pandas is slow to load
-            from geoprep.survey.points import Columns
-
-            choices = Columns(
-                options.x, options.y, options.crs, as_list(options.id), as_list(options.label), options.group
-            )
-            joined = read_survey(tables, choices, options.classes, label_tables, folders, options.time_offset)
-            survey, dropped = joined.points, joined.unmatched
+        survey, dropped = _read_survey(options) if tables else (None, Dropped.named())
         count = options.random + (len(survey) if survey else 0)
         patch_bytes = 4 * len(stack.band_names) * sum(shape.size**2 for shape in shapes)
         photo_bytes = 3 * options.photo_size**2 if folders else 0
@@ -117,7 +116,7 @@ def patches(options: PatchOptions) -> Store | Size:
             raster_header("patches", stack, grid, columns["y"][order], options),
             footprint=max(shape.span for shape in shapes),
             classes=survey.labels.legend if survey else Legend(),
-            notes=[f"Positions are {survey.positions.summary}."] if survey else [],
+            notes=[f"Positions are {survey.positions.summary}.", *survey.labels.notes] if survey else [],
         )
         lost = np.flatnonzero(verdicts)
         dropped += Dropped(
@@ -132,6 +131,29 @@ def patches(options: PatchOptions) -> Store | Size:
             dropped += corrupt
         writer.finish(header, columns, dropped)
     return Store(options.out)
+
+
+def _refuse_unused(options: PatchOptions) -> None:
+    for needed, dependents in _NEEDED_BY.items():
+        for name in dependents:
+            given = as_list(getattr(options, name))
+            changed = given and not (isinstance(given[0], int | float) and given[0] == getattr(PatchOptions, name))
+            if changed and not as_list(getattr(options, needed)):
+                raise GeoprepError(f"--{name.replace('_', '-')} has no use without --{needed}. Give both or neither.")
+
+
+def _read_survey(options: PatchOptions) -> tuple[Points, Dropped]:
+    """The samples, and the labels and photos that found none."""
+    import pyarrow
+
+    from geoprep.survey.columns import Columns  # pandas is slow to load
+    from geoprep.survey.joining import read_survey
+
+    columns = Columns(options.x, options.y, options.crs, as_list(options.id), as_list(options.label), options.group)
+    labels, photos = as_list(options.labels), as_list(options.photos)
+    survey = read_survey(as_list(options.points), columns, options.classes, labels, photos, options.time_offset)
+    pyarrow.default_memory_pool().release_unused()  # it would keep the tables' text for the rest of the job
+    return survey.points, survey.unmatched
 
 
 def _shapes(sizes: list[int], scales: list[int]) -> list[PatchShape]:

@@ -1,44 +1,62 @@
-"""Labels from one column of names, or from the largest of several cover columns."""
+"""Class names as codes, and the commonest class of several rows."""
 
-import fnmatch
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from geoprep.labels.class_maps import ClassMap
 from geoprep.labels.legend import UNLABELLED, Legend, name_key
-from geoprep.runtime.errors import GeoprepError, listing
-from geoprep.runtime.progress import log
-from geoprep.tables.table import Table
+from geoprep.runtime.errors import GeoprepError
 
 MOST_CLASSES = 1000
-_LABEL_COLUMNS = ("label.name", "label", "class")
 
 
 @dataclass(frozen=True)
 class Labels:
     codes: np.ndarray  # int16
     legend: Legend
+    ties: int = 0  # how many were chosen from classes with equal cover or equally many points
 
     @classmethod
     def none(cls, count: int) -> Labels:
         return cls(np.full(count, UNLABELLED, np.int16), Legend())
 
+    @classmethod
+    def of_largest(cls, amounts: np.ndarray, legend: Legend) -> Labels:
+        """From (row, class). The first class wins a tie."""
+        if not len(legend):
+            return cls.none(len(amounts))
+        codes, largest = np.array(legend.values, np.int16)[amounts.argmax(axis=1)], amounts.max(axis=1)
+        tied = (np.isclose(amounts, largest[:, None]).sum(axis=1) > 1) & (largest > 0)
+        return cls(np.where(largest > 0, codes, np.int16(UNLABELLED)), legend, int(tied.sum()))
 
-def read_labels(table: Table, wanted: Sequence[str], class_map: ClassMap | None) -> Labels:
-    """One label a row. `wanted` names one column of classes, or several of cover (`*` matches any text)."""
-    columns = list(dict.fromkeys(column for name in wanted for column in _matching(table, name)))
-    columns = columns or [column for column in [table.find(*_LABEL_COLUMNS)] if column]
-    if not columns:
-        if class_map:
-            raise GeoprepError("--classes needs --label, to say which column holds the classes.")
-        return Labels.none(len(table))
-    if len(columns) == 1:
-        return encode(table.text(columns[0]), class_map, f"{table.name}, column {columns[0]!r},")
-    return _dominant(table, columns, class_map)
+    @classmethod
+    def concatenated(cls, parts: Sequence[Labels]) -> Labels:
+        """Classes are matched by name."""
+        ties = sum(part.ties for part in parts)
+        if len({part.legend for part in parts if len(part.legend)}) <= 1:
+            legend = max((part.legend for part in parts), key=len)
+            return cls(np.concatenate([part.codes for part in parts]), legend, ties)
+        names = [np.array([*part.legend.names, ""], object)[part.legend.indices(part.codes)] for part in parts]
+        return replace(encode(np.concatenate(names), None, "The tables"), ties=ties)
+
+    def take(self, rows: np.ndarray) -> Labels:
+        return replace(self, codes=self.codes[rows])
+
+    def pooled(self, owners: np.ndarray, count: int) -> Labels:
+        """The commonest class among the rows of each of `count` owners."""
+        votes = np.zeros((count, len(self.legend) + 1), np.int32)
+        np.add.at(votes, (owners, self.legend.indices(self.codes)), 1)
+        voted = Labels.of_largest(votes[:, :-1], self.legend)
+        return replace(voted, ties=self.ties + voted.ties)
+
+    @property
+    def notes(self) -> list[str]:
+        tie = f"{self.ties:,} labels are ties for the most points or cover; the first of the tied classes was taken."
+        return [tie] if self.ties else []
 
 
 def encode(names: np.ndarray, class_map: ClassMap | None, source: str) -> Labels:
@@ -62,61 +80,3 @@ def encode(names: np.ndarray, class_map: ClassMap | None, source: str) -> Labels
             legend = Legend.of([usual[key] for key in sorted(usual)])
         targets = dict(zip(map(name_key, legend.names), legend.values, strict=True))
     return Labels(np.array([targets.get(key, UNLABELLED) for key in keys], np.int16)[rows], legend)
-
-
-def majority(labels: Labels, owners: np.ndarray, count: int) -> Labels:
-    """The commonest class among the rows of each owner; the first class wins a tie."""
-    votes = np.zeros((count, len(labels.legend) + 1), np.int32)
-    np.add.at(votes, (owners, labels.legend.indices(labels.codes)), 1)
-    return _largest(votes[:, :-1], labels.legend)
-
-
-def concatenated(parts: list[Labels]) -> Labels:
-    """Classes are matched by name."""
-    if all(part.legend == parts[0].legend for part in parts):
-        return Labels(np.concatenate([part.codes for part in parts]), parts[0].legend)
-    names = [np.array([*part.legend.names, ""], object)[part.legend.indices(part.codes)] for part in parts]
-    return encode(np.concatenate(names), None, "The tables")
-
-
-def _matching(table: Table, name: str) -> list[str]:
-    if "*" in name and name not in table.columns:
-        pattern = name.casefold().replace("[", "[[]")
-        matches = [column for column in table.columns if fnmatch.fnmatchcase(column.casefold(), pattern)]
-        if not matches:
-            raise GeoprepError(f"{table.name} has no column like {name!r}. Its columns are: {listing(table.columns)}.")
-        return matches
-    if "," in name and table.find(name) is None:
-        return [table.column(part.strip()) for part in name.split(",")]
-    return [table.column(name)]
-
-
-def _dominant(table: Table, columns: list[str], class_map: ClassMap | None) -> Labels:
-    """Columns of one class are added before the largest is taken."""
-    classes = encode(np.array(columns, object), class_map, table.name)
-    cover = np.zeros((len(table), len(classes.legend)))
-    for column, index in zip(columns, classes.legend.indices(classes.codes), strict=True):
-        if index != UNLABELLED:
-            cover[:, index] += np.nan_to_num(table.numbers(column))
-    if cover.shape[1] > 2 and (cover > 0).sum(axis=1).mean() > 1.5:
-        _refuse_totals(table, cover, classes.legend)
-    ties = ((cover == cover.max(axis=1, keepdims=True)) & (cover > 0)).sum(axis=1) > 1
-    if ties.any():
-        log.info("%d rows have a tie for the largest cover; the first class in the legend was taken.", ties.sum())
-    return _largest(cover, classes.legend)
-
-
-def _refuse_totals(table: Table, cover: np.ndarray, legend: Legend) -> None:
-    always_largest = (cover == cover.max(axis=1, keepdims=True)).all(axis=0)
-    if always_largest.any() and len(cover) >= 20:
-        raise GeoprepError(
-            f"{table.name}: {legend.names[always_largest.argmax()]!r} is the largest in every row, so it looks like a "
-            "total. Leave it out of --label, or give it an empty target in --classes."
-        )
-
-
-def _largest(amounts: np.ndarray, legend: Legend) -> Labels:
-    if not len(legend):
-        return Labels.none(len(amounts))
-    codes = np.array(legend.values, np.int16)[amounts.argmax(axis=1)]
-    return Labels(np.where(amounts.max(axis=1) > 0, codes, np.int16(UNLABELLED)), legend)

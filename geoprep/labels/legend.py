@@ -10,6 +10,7 @@ import numpy as np
 
 UNLABELLED = -1
 IGNORED_PIXEL = 255
+NO_CODE = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", "-", "--", "\u2013", "\u2014")  # among whole-number codes
 # The Okabe-Ito colours, which colour-blind readers can tell apart, then darker relatives.
 _COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#6b4c9a", "#8c564b", "#7f7f7f")
 
@@ -24,11 +25,13 @@ def default_color(index: int) -> str:
 def name_key(name: str) -> str:
     """What two spellings of one class share.
 
-    >>> name_key(" Kelp  Forest"), name_key("41.0")
-    ('kelp forest', '41')
+    >>> name_key(" Kelp  Forest"), name_key("41.0"), name_key("4.1E+01")
+    ('kelp forest', '41', '41')
     """
     text = " ".join(name.split()).casefold()
-    whole = re.fullmatch(r"(-?\d+)([.,]0*)?", text)
+    if re.fullmatch(r"[-+]?\d([.,]\d+)?e[-+]\d\d", text) and (number := float(text.replace(",", "."))).is_integer():
+        return str(int(number))
+    whole = re.fullmatch(r"([-+]?\d+)([.,]0*)?", text)
     return str(int(whole[1])) if whole else text
 
 

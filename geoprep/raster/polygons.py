@@ -1,5 +1,7 @@
-"""Polygons burnt onto a grid, window by window. A cell takes the polygon that holds its centre."""
+"""Polygons burnt onto a grid, window by window. A cell takes the smallest polygon that holds its centre."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError
 from geoprep.tables.reading import read_table
 from geoprep.tables.table import Table
+from geoprep.tables.vectors import holding
 
 
 def read_polygons(source: Any) -> Table:
@@ -20,33 +23,59 @@ def read_polygons(source: Any) -> Table:
 
     if isinstance(source, shapely.Geometry):
         source = geopandas.GeoSeries([source])
-    table = read_table(source.to_frame("geometry") if isinstance(source, geopandas.GeoSeries) else source)
-    if table.geometry is None or not table.geometry.geom_type.str.contains("Polygon").any():
+    frame = source.to_frame("geometry") if isinstance(source, geopandas.GeoSeries) else source
+    table = read_table(frame, shape="Polygon")
+    if table.geometry is None or not (kept := holding(table, "Polygon")).any():
         raise GeoprepError(f"{display_name(source)} holds no polygons.")
-    return table
+    return replace(table, frame=table.frame[kept], geometry=table.geometry[kept])
+
+
+def _repaired(shapes: np.ndarray) -> np.ndarray:
+    """All the ground that each outline encloses, even where it crosses itself, and no lines or points."""
+    shapes = shapes.copy()
+    for index in np.flatnonzero(shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION):
+        parts = shapely.get_parts(shapely.get_parts(shapes[index]))
+        shapes[index] = shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon"])
+    invalid = ~shapely.is_valid(shapes)
+    shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
+    return shapes
+
+
+def _in_cells(table: Table, grid: Grid) -> np.ndarray:
+    """Without a CRS, the polygons are taken to be in the grid's."""
+    own = parse_crs(table.geometry.crs)
+    shapes = _repaired(table.geometry.to_numpy())
+    if shapely.is_empty(shapes).all():
+        raise GeoprepError(f"The polygons of {table.name} enclose no ground.")
+    west, south, east, north = shapely.total_bounds(shapes)
+
+    def to_grid(places: np.ndarray) -> np.ndarray:
+        return np.column_stack(grid.cells_of(places[:, 0], places[:, 1], own or grid.crs))
+
+    # Long edges bend in another CRS.
+    shapes = shapely.transform(shapely.segmentize(shapes, max(east - west, north - south) / 1000), to_grid)
+    if not len(shapely.STRtree(shapes).query(shapely.box(0, 0, grid.width, grid.height))):
+        raise GeoprepError(
+            f"{table.name} ({describe_bounds((west, south, east, north))}, {crs_name(own)}) does not overlap the "
+            f"raster ({describe_bounds(grid.bounds)}, {crs_name(grid.crs)}). Check the files and their CRSs."
+        )
+    return shapes
 
 
 class Polygons:
-    def __init__(self, table: Table, grid: Grid, codes: np.ndarray | None = None, fill: int = 0) -> None:
-        """Without a CRS, the polygons are taken to be in the grid's. Later polygons cover earlier ones."""
+    def __init__(
+        self, tables: Table | Sequence[Table], grid: Grid, codes: np.ndarray | None = None, fill: int = 0
+    ) -> None:
+        """`codes` has one for each polygon; a negative one leaves it out. Of two of one size, the first lies on top."""
         self.grid, self._fill = grid, fill
-        own = parse_crs(table.geometry.crs)
-        shapes = table.geometry.to_numpy()
-        west, south, east, north = shapely.total_bounds(shapes)
-        # Long edges bend in another CRS.
-        shapes = shapely.segmentize(shapes, max(east - west, north - south) / 1000)
-
-        def to_grid(places: np.ndarray) -> np.ndarray:
-            return np.column_stack(grid.cells_of(places[:, 0], places[:, 1], own or grid.crs))
-
-        self._shapes = shapely.transform(shapes, to_grid)
-        self._codes = np.ones(len(shapes), np.uint8) if codes is None else codes
+        shapes = np.concatenate(
+            [_in_cells(table, grid) for table in ([tables] if isinstance(tables, Table) else tables)]
+        )
+        codes = np.ones(len(shapes), np.uint8) if codes is None else codes
+        order = np.argsort(shapely.area(shapes).astype(np.float32), kind="stable")[::-1]
+        order = order[codes[order] >= 0]
+        self._shapes, self._codes = shapes[order], codes[order]
         self._tree = shapely.STRtree(self._shapes)
-        if not len(self._under(grid.whole)):
-            raise GeoprepError(
-                f"{table.name} ({describe_bounds((west, south, east, north))}, {crs_name(own)}) does not overlap the "
-                f"raster ({describe_bounds(grid.bounds)}, {crs_name(grid.crs)}). Check the files and their CRSs."
-            )
 
     def _under(self, window: Window) -> np.ndarray:
         return np.sort(self._tree.query(shapely.box(window.left, window.top, window.right, window.bottom)))
@@ -67,17 +96,16 @@ class Polygons:
         crossed = rasterio.features.rasterize([outline], (self.grid.height, self.grid.width), all_touched=True)
         return (self.read(self.grid.whole)[0] != self._fill) & (crossed == 0)
 
-    def read(self, window: Window) -> np.ndarray:
-        """uint8 (1, row, column); the fill value outside all polygons and outside the grid."""
-        out = np.full((1, window.height, window.width), self._fill, np.uint8)
+    def read(self, window: Window, beneath: np.ndarray | None = None) -> np.ndarray:
+        """uint8 (1, row, column). Outside all polygons and outside the grid: what is beneath, or the fill value."""
+        out = np.full((1, window.height, window.width), self._fill, np.uint8) if beneath is None else beneath.copy()
         inside = window.overlap(self.grid.whole)
         found = self._under(inside) if inside else np.empty(0, int)
         if inside and len(found):
-            inside.relative_to(window).of(out)[0] = rasterio.features.rasterize(
+            part = inside.relative_to(window).of(out)
+            part[0] = rasterio.features.rasterize(
                 zip(self._shapes[found], self._codes[found].tolist(), strict=True),
-                (inside.height, inside.width),
-                fill=self._fill,
+                out=np.ascontiguousarray(part[0]),
                 transform=rasterio.Affine(1, 0, inside.left - 1e-9, 0, 1, inside.top - 1e-9),
-                dtype="uint8",
             )
         return out

@@ -10,8 +10,11 @@ import pandas as pd
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.paths import as_path
-from geoprep.tables.reading import read_table
+from geoprep.survey.coordinates import has_positions
+from geoprep.tables.reading import Fits, read_tables, stacked
 from geoprep.tables.table import Table
+from geoprep.tables.totals import without_totals
+from geoprep.tables.vectors import Shape
 
 _POSE = (
     *("pose", "time", "latitude", "longitude", "local_north", "local_east", "depth", "angle_x", "angle_y", "angle_z"),
@@ -22,14 +25,26 @@ _DATA_LINE = re.compile(r"\s*\d+\s+\d+(\.\d*)?\s+\S")
 
 
 def read_survey_table(source: Any, expect: Sequence[str] = ()) -> Table:
-    """An ACFR .data file with its columns named, or any other table."""
+    """Any survey file as one table."""
+    return stacked(read_survey_tables(source, expect, fits=has_positions))
+
+
+def read_survey_tables(
+    source: Any, expect: Sequence[str] = (), shape: Shape | None = "Point", fits: Fits = bool, prefers: Fits = bool
+) -> list[Table]:
+    """An ACFR .data file with its columns named, or any other file's tables without their rows of totals."""
+    own = _read_acfr(source)
+    return [own] if own else [without_totals(table) for table in read_tables(source, expect, shape, fits, prefers)]
+
+
+def _read_acfr(source: Any) -> Table | None:
     named = isinstance(source, str | os.PathLike) and display_name(source).lower().endswith(".data")
     if not named or not as_path(source).exists():
-        return read_table(source, expect)
+        return None
     lines = as_path(source).read_bytes().decode("utf-8-sig", errors="replace").splitlines()
     numbered = [(number, line) for number, line in enumerate(lines, 1) if _DATA_LINE.match(line)]
     if not numbered:
-        return read_table(source, expect)
+        return None
     columns = _POSE if len(numbered[0][1].split()) >= len(_POSE) else _LABELS
     rows = [line.split() if columns is _POSE else line.strip().split(maxsplit=len(_LABELS) - 1) for _, line in numbered]
     for (number, _), row in zip(numbered, rows, strict=True):

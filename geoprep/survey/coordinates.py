@@ -9,6 +9,7 @@ from geoprep.raster.crs import Reprojection, crs_name, parse_crs
 from geoprep.raster.grid import Grid, describe_bounds
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.progress import log
+from geoprep.survey.angles import are_angles, read_degrees
 from geoprep.tables.table import Table
 
 _LONGITUDES = ("longitude", "lon", "long", "lng", "decimalLongitude", "pose.lon")
@@ -16,6 +17,7 @@ _LATITUDES = ("latitude", "lat", "decimalLatitude", "pose.lat")
 _EASTINGS = ("easting", "eastings", "x", "east", "utm_x", "utm_e", "utm_easting", "point_x", "x_coord")
 _NORTHINGS = ("northing", "northings", "y", "north", "utm_y", "utm_n", "utm_northing", "point_y", "y_coord")
 COORDINATE_COLUMNS = (*_LONGITUDES, *_LATITUDES, *_EASTINGS, *_NORTHINGS)
+_MOST_DISAGREEMENT = 1000  # between a table's two positions, in the CRS's units
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Positions:
             f"{raster} has no CRS ({describe_bounds(grid.bounds)}), so points in {crs_name(self.crs)} cannot be "
             "placed on it. Give its CRS with --raster-crs, or give the points in its own coordinates."
         )
+
+    def apart_from_first(self, owners: np.ndarray) -> np.ndarray:
+        """Which rows lie elsewhere than the first row with the same owner. Owners are numbered from 0."""
+        first = np.unique(owners, return_index=True)[1][owners]
+        return (np.abs(self.x - self.x[first]) > 0) | (np.abs(self.y - self.y[first]) > 0)
 
     def swapped(self) -> Positions:
         return Positions(self.table, self.y, self.x, self.crs, self.origin)
@@ -80,13 +87,21 @@ def read_positions(table: Table, x: str | None = None, y: str | None = None, crs
     x, y = table.column(x), table.column(y)
     if (y, x) == degrees:
         raise GeoprepError(f"--x {x} and --y {y} are swapped: x is the longitude and y the latitude.")
-    if crs is None and (x, y) == degrees:
+    if crs is None and ((x, y) == degrees or (are_angles(table, x) and are_angles(table, y))):
         given = parse_crs("EPSG:4326")
-    return _checked(Positions(table.name, table.numbers(x), table.numbers(y), given, f"columns {x!r} and {y!r}"))
+    east, north = read_degrees(table, x, y) if given and given.is_geographic else (table.numbers(x), table.numbers(y))
+    return _checked(Positions(table.name, east, north, given, f"columns {x!r} and {y!r}"))
+
+
+def has_positions(table: Table, x: str | None = None, y: str | None = None) -> bool:
+    if x and y:
+        return bool(table.find(x) and table.find(y))
+    pairs = ((_LONGITUDES, _LATITUDES), (_EASTINGS, _NORTHINGS))
+    return table.geometry is not None or any(table.find(*east) and table.find(*north) for east, north in pairs)
 
 
 def _choose(table: Table, degrees: list[str], metres: list[str], given: CRS | None) -> Positions:
-    """Vehicles log local northings beside their latitudes, so northings count only if the latitudes agree."""
+    """Vehicles log local northings beside their latitudes, so --crs fits them only if the two agree."""
     if (table.text(degrees[0]) == "").all():
         return read_positions(table, metres[0], metres[1], given)
     if given is None or given.is_geographic:
@@ -94,7 +109,12 @@ def _choose(table: Table, degrees: list[str], metres: list[str], given: CRS | No
     by_degrees = read_positions(table, degrees[0], degrees[1])
     by_metres = read_positions(table, metres[0], metres[1], given)
     x, y = Reprojection(by_degrees.crs, given)(by_degrees.x, by_degrees.y)
-    return by_metres if np.nanmedian(np.hypot(x - by_metres.x, y - by_metres.y)) < 1000 else by_degrees
+    if np.nanmedian(np.hypot(x - by_metres.x, y - by_metres.y)) >= _MOST_DISAGREEMENT:
+        raise GeoprepError(
+            f"{table.name}: in {crs_name(given)}, {by_metres.origin} lie far from {by_degrees.origin}. Leave out "
+            "--crs to use the degrees, or name the columns to use with --x and --y."
+        )
+    return by_metres
 
 
 def _from_geometry(table: Table, given: CRS | None) -> Positions:

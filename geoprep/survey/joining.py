@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow
 
-from geoprep.imagery.files import find_images, image_key
+from geoprep.imagery.files import find_images
 from geoprep.labels.class_maps import ClassMap, load_class_map
-from geoprep.labels.encoding import Labels, concatenated, majority, read_labels
+from geoprep.labels.columns import read_labels, require_columns
+from geoprep.labels.encoding import Labels
 from geoprep.raster.crs import same_crs
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.store.schema import TEXT, Dropped
-from geoprep.survey.acfr import read_survey_table
-from geoprep.survey.points import IMAGE_COLUMNS, Columns, Points, image_column, read_points
+from geoprep.survey.columns import Columns, position_tables
+from geoprep.survey.label_tables import join_labels, label_tables, table_labels
+from geoprep.survey.points import Points, read_points, with_photos
+from geoprep.tables.table import Table, titles
 
 
 @dataclass(frozen=True)
@@ -37,67 +37,74 @@ def read_survey(
 ) -> Survey:
     """With as many photo folders or label tables as position tables, each goes with its own; else all serve all."""
     class_map = None if classes is None else load_class_map(classes)
-    columns = replace(columns, labels_elsewhere=bool(labels))
-    folders = [find_images(folder) for folder in photos]
-    annotations = [_annotations(source, columns, class_map) for source in labels]
-
-    def own(lists: list[Any], number: int) -> list[Any]:
-        return [lists[number]] if len(lists) == len(tables) else lists
-
+    sheets = [position_tables(source, columns, with_labels=not labels) for source in tables]
+    label_sheets = [label_tables(source, columns) for source in labels]
+    _require_ids(_flat(sheets), columns)
+    targets = _read_targets(label_sheets or sheets, columns, class_map, separate=bool(labels))
+    folders, names = [find_images(folder) for folder in photos], iter(titles(_flat(sheets)))
     parts = []
-    for number, source in enumerate(tables):
-        files = [file for folder in own(folders, number) for file in folder]
-        points = read_points(source, columns, class_map, files, time_offset)
-        if files and not points.photos.any():
+    for number, own_sheets in enumerate(sheets):
+        files = folders[number] if len(folders) == len(tables) else _flat(folders)
+        own_targets = [Labels.none(len(table)) for table in own_sheets] if labels else targets[number]
+        pieces = []
+        for table, target in zip(own_sheets, own_targets, strict=True):
+            piece = read_points(table, columns, target, next(names))
+            pieces.append(with_photos(piece, table, files, time_offset) if files else piece)
+        parts.append(_joined(pieces))
+        if files and not parts[-1].photos.any():
             raise GeoprepError(
-                f"No photo (such as {files[0].name}) matches a name in {points.positions.table} (such as "
-                f"{points.names[0]!r}). Check the folder, or name the column with --id."
+                f"No photo (such as {files[0].name}) matches a name in {parts[-1].positions.table} (such as "
+                f"{parts[-1].names[0]!r}). Check the folder, or name the column with --id."
             )
-        parts.append(_labelled(points, own(annotations, number)) if annotations else points)
-    points = _joined(parts)
-    pyarrow.default_memory_pool().release_unused()  # it would keep the tables' text for the rest of the job
+    points, lone_labels = _labelled(parts, label_sheets, targets, columns) if labels else (_joined(parts), [])
     used = set(points.photos)
-    known = set(map(image_key, points.names.tolist())) if annotations else set()
-    lone_photos = [str(file) for folder in folders for file in folder if file not in used]
-    lone_labels = {name: None for names, _ in annotations for name in names if image_key(name) not in known}
+    lone_photos = [str(file) for file in _flat(folders) if file not in used]
     return Survey(
         points,
-        Dropped.named(lone_photos, "photo without a position")
-        + Dropped.named(list(lone_labels), "label without a position"),
+        Dropped.named(lone_photos, "photo without a position") + Dropped.named(lone_labels, "label without a position"),
     )
 
 
-def _annotations(source: Any, columns: Columns, class_map: ClassMap | None) -> tuple[list[str], Labels]:
-    table = read_survey_table(source, expect=[*IMAGE_COLUMNS, *columns.id, *columns.label])
-    key = image_column(table) or table.find(*columns.id)
-    if key is None:
-        raise GeoprepError(
-            f"{table.name} has no column of image names to join on. Its columns are: {listing(table.columns)}."
-        )
-    others = [column for column in table.columns if column != key]
-    labels = read_labels(table, columns.label or (others if len(others) == 1 else ()), class_map)
-    if not len(labels.legend):
-        raise GeoprepError(f"Say which column of {table.name} holds the labels with --label: {listing(others)}.")
-    return table.text(key).tolist(), labels
+def _flat[T](lists: Sequence[Sequence[T]]) -> list[T]:
+    return [item for items in lists for item in items]
 
 
-def _labelled(points: Points, annotations: list[tuple[list[str], Labels]]) -> Points:
-    """Each sample takes the commonest label among the rows that name its image."""
-    names = [name for part, _ in annotations for name in part]
-    owners, keys = pd.factorize(np.array([image_key(name) for name in (*points.names.tolist(), *names)], object))
-    mine, theirs = owners[: len(points)], owners[len(points) :]
-    voted = majority(concatenated([labels for _, labels in annotations]), theirs, len(keys))
-    codes = np.where(points.names == "", np.int16(-1), voted.codes[mine])
-    if (codes < 0).all():
+def _require_ids(tables: list[Table], columns: Columns) -> None:
+    if unused := [name for name in columns.id if not any(table.find(name) for table in tables)]:
         raise GeoprepError(
-            f"No labelled image (such as {names[0]!r}) is named in {points.positions.table} (such as "
-            f"{points.names[0]!r}). Name its column of images with --id."
+            f"{tables[0].name} has no column {unused[0]!r} for --id. Its columns are: {listing(tables[0].columns)}."
         )
-    return replace(points, labels=Labels(codes, voted.legend))
+
+
+def _read_targets(
+    files: list[list[Table]], columns: Columns, class_map: ClassMap | None, separate: bool
+) -> list[list[Labels]]:
+    """For each sheet of each file. With as many columns of names as files, each file has its own."""
+    require_columns(_flat(files), columns.label)
+
+    def read(table: Table, number: int) -> Labels:
+        own = table.find(columns.label[number]) if len(columns.label) == len(files) > 1 else None
+        chosen = replace(columns, label=[own]) if own and not table.is_numeric(own) else columns
+        return table_labels(table, chosen, class_map) if separate else read_labels(table, chosen.label, class_map)
+
+    return [[read(table, number) for table in sheets] for number, sheets in enumerate(files)]
+
+
+def _labelled(
+    parts: list[Points], files: list[list[Table]], targets: list[list[Labels]], columns: Columns
+) -> tuple[Points, list[str]]:
+    """The whole survey with its labels, and the labelled images that it lacks."""
+    if len(files) != len(parts):
+        parts, files, targets = [_joined(parts)], [_flat(files)], [_flat(targets)]
+    joins = [
+        join_labels(points, sheets, Labels.concatenated(labels), columns)
+        for points, sheets, labels in zip(parts, files, targets, strict=True)
+    ]
+    return _joined([join.points for join in joins]), _flat([join.unmatched for join in joins])
 
 
 def _joined(parts: list[Points]) -> Points:
-    """An id that several tables share gets its table's number in front. A table without groups is one group."""
+    """An id that several tables share gets its table's number in front."""
     first = parts[0].positions
     if len(parts) == 1:
         return parts[0]
@@ -106,12 +113,12 @@ def _joined(parts: list[Points]) -> Points:
     uses = Counter(name for part in parts for name in part.ids.tolist())
     ids = [name if uses[name] == 1 else f"{n}/{name}" for n, part in enumerate(parts, 1) for name in part.ids.tolist()]
     x, y = (np.concatenate([getattr(part.positions, axis) for part in parts]) for axis in "xy")
-    groups = [np.where(part.groups == "", Path(part.positions.table).stem, part.groups) for part in parts]
     return Points(
         np.array(ids, TEXT),
         replace(first, table=listing((part.positions.table for part in parts), 3), x=x, y=y),
-        concatenated([part.labels for part in parts]),
-        np.concatenate(groups),
+        Labels.concatenated([part.labels for part in parts]),
+        np.concatenate([part.groups for part in parts]),
         np.concatenate([part.names for part in parts]),
         np.concatenate([part.photos for part in parts]),
+        parts[0].group_column,
     )

@@ -4,39 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from geoprep.labels.class_maps import ClassMap
-from geoprep.labels.encoding import Labels, majority, read_labels
+from geoprep.labels.encoding import Labels
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.progress import log
-from geoprep.survey.acfr import read_survey_table
-from geoprep.survey.coordinates import COORDINATE_COLUMNS, Positions, read_positions
+from geoprep.survey.columns import GROUP_COLUMNS, Columns, annotates_points, image_column
+from geoprep.survey.coordinates import Positions, read_positions
 from geoprep.survey.photos import match_photos
-from geoprep.tables.table import TEXT, Table
+from geoprep.tables.table import TEXT, Table, distinct_rows
 
-IMAGE_COLUMNS = (
-    *("image", "image_name", "image_file", "left_image", "left_image_name", "photo", "photo_name", "filename"),
-    *("media.key", "key", "web_location", "imgRelPath", "image_path"),
-)
-_GROUP_COLUMNS = ("group", "dive", "dive_id", "deployment", "deployment.key", "transect_id", "transect", "campaignid")
 _DIVE_NAME = r"(r\d{8}_\d{6}_[^/\\.]+)"
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The user's choices. Whatever is left out is recognised by its usual names."""
-
-    x: str | None = None
-    y: str | None = None
-    crs: Any = None
-    id: Sequence[str] = ()  # the first that a table has
-    label: Sequence[str] = ()
-    group: str | None = None
-    labels_elsewhere: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,55 +27,45 @@ class Points:
     groups: np.ndarray
     names: np.ndarray  # what photos and label tables call each sample; empty if unknown
     photos: np.ndarray  # a Path or None
+    group_column: str = ""
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def take(self, rows: np.ndarray) -> Points:
         positions = replace(self.positions, x=self.positions.x[rows], y=self.positions.y[rows])
-        labels = Labels(self.labels.codes[rows], self.labels.legend)
-        return Points(self.ids[rows], positions, labels, self.groups[rows], self.names[rows], self.photos[rows])
+        ids, groups, names, photos = (values[rows] for values in (self.ids, self.groups, self.names, self.photos))
+        return Points(ids, positions, self.labels.take(rows), groups, names, photos, self.group_column)
 
 
-def read_points(
-    source: Any,
-    columns: Columns,
-    class_map: ClassMap | None = None,
-    photos: Sequence[Path] = (),
-    time_offset: float = 0,
-) -> Points:
-    named = [name for name in (columns.x, columns.y, *columns.id, columns.group, *columns.label) if name]
-    table = read_survey_table(source, expect=[*named, *COORDINATE_COLUMNS])
+def read_points(table: Table, columns: Columns, labels: Labels, title: str = "") -> Points:
+    """`labels` has one for each row. `title` is the group of rows that have none."""
     positions = read_positions(table, columns.x, columns.y, columns.crs)
-    labels = Labels.none(len(table)) if columns.labels_elsewhere else read_labels(table, columns.label, class_map)
-    image = image_column(table)
+    image = image_column(table, by_content=not columns.id)
     names = table.text(image) if image else np.full(len(table), "", TEXT)
-    groups = _groups(table, columns.group, names)
-    points = Points(np.arange(len(table)).astype(TEXT), positions, labels, groups, names, np.full(len(table), None))
+    group_column = table.column(columns.group) if columns.group else table.find(*GROUP_COLUMNS) or ""
+    groups = table.text(group_column) if group_column else _dives(table, names)
+    if title:
+        groups[groups == ""] = title
+    row_numbers = np.arange(len(table)).astype(TEXT)
+    points = Points(row_numbers, positions, labels, groups, names, np.full(len(table), None), group_column)
     if columns.id:
         ids = _unique_ids(table, table.find(*columns.id) or table.column(columns.id[0]))
-        points = replace(points, ids=ids, names=names if image else ids)
-    elif image:
-        points = _by_image(points, image)
-    if not photos:
-        return points
-    if not image and not columns.id:
+        return replace(points, ids=ids, names=names if image else ids)
+    return _by_image(points, table, image) if image else points
+
+
+def with_photos(points: Points, table: Table, photos: Sequence[Path], time_offset: float) -> Points:
+    """By name, or by time if the table names no images."""
+    if (points.names == "").all():
         return _by_time(points, table, list(photos), time_offset)
+    if time_offset:
+        raise GeoprepError(f"{table.name} names its images, so photos are matched by name. Leave out --time-offset.")
     return replace(points, photos=np.array(match_photos(points.names.tolist(), points.groups.tolist(), list(photos))))
 
 
-def image_column(table: Table) -> str | None:
-    found, sample = table.find(*IMAGE_COLUMNS), table.find("sample")
-    if found is None and sample and np.strings.startswith(table.text(sample), "PR_").all():  # ACFR's image names
-        return sample
-    return found
-
-
-def _groups(table: Table, column: str | None, images: np.ndarray) -> np.ndarray:
-    """A column; else the dive in each image's path; else, for one vehicle's track, the file."""
-    column = table.column(column) if column else table.find(*_GROUP_COLUMNS)
-    if column:
-        return table.text(column)
+def _dives(table: Table, images: np.ndarray) -> np.ndarray:
+    """The dive in each image's path; else, for one vehicle's track, the file."""
     if len(images) and re.search(_DIVE_NAME, images[0]):
         return pd.Series(images.astype(object)).str.extract(_DIVE_NAME)[0].fillna("").to_numpy(object).astype(TEXT)
     if not table.find("left_image"):
@@ -120,19 +90,24 @@ def _unique_ids(table: Table, column: str) -> np.ndarray:
     return ids
 
 
-def _by_image(points: Points, column: str) -> Points:
-    """Name samples after their images. Rows that annotate the same image become one sample."""
-    names = pd.Series(points.names.astype(object)).str.replace(r"^.*[/\\]", "", regex=True).to_numpy(object)
-    owners, ids = pd.factorize(np.where(names == "", points.ids.astype(object), names))
-    first = np.unique(owners, return_index=True)[1]
-    if not all(
-        np.array_equal(axis[first][owners], axis, equal_nan=True) for axis in (points.positions.x, points.positions.y)
-    ):
-        log.info("Column %r names the same image at different places, so ids are row numbers.", column)
+def _by_image(points: Points, table: Table, column: str) -> Points:
+    """Name samples after their images. Rows that annotate the same image of the same dive become one sample."""
+    paths = np.where(points.names == "", points.ids, np.strings.replace(points.names, "\\", "/"))
+    files = pd.Series(paths.astype(object)).str.replace(r"^.*/", "", regex=True)
+    if files.is_unique:
+        return replace(points, ids=files.to_numpy(object).astype(TEXT))
+    x, y = points.positions.x, points.positions.y
+    owners, first = distinct_rows(np.strings.lower(paths), points.groups, x, y)
+    # Where one file name lies at several places, a few repeated rows do not show that the table lists points.
+    namesakes = points.positions.apart_from_first(pd.factorize(files)[0]).any()
+    if namesakes and len(first) < len(points) and not annotates_points(table) and np.median(np.bincount(owners)) == 1:
+        log.info("Column %r has the same file name at different places, so ids are row numbers.", column)
         return points
-    if len(ids) < len(points):
-        log.info("%d rows describe %d images; each image takes its commonest label.", len(points), len(ids))
-    return replace(points.take(first), ids=ids.astype(TEXT), labels=majority(points.labels, owners, len(ids)))
+    if len(first) < len(points):
+        log.info("%d rows describe %d images, each of which is one sample.", len(points), len(first))
+    images = replace(points.take(first), labels=points.labels.pooled(owners, len(first)))
+    choices = (files.to_numpy(object)[first].astype(TEXT), paths[first], images.groups + "/" + paths[first])
+    return replace(images, ids=next((ids for ids in choices if len(set(ids.tolist())) == len(ids)), images.ids))
 
 
 def _by_time(points: Points, table: Table, photos: list[Path], offset: float) -> Points:
@@ -159,9 +134,10 @@ def _by_time(points: Points, table: Table, photos: list[Path], offset: float) ->
     positions = replace(points.positions, x=x[before] + share * east, y=y[before] + share * (y[after] - y[before]))
     files = np.array(photos, object)[placed]
     names = np.array([path.name for path in files], TEXT)
-    ids = names if len(set(names.tolist())) == len(names) else np.array([path.as_posix() for path in files], TEXT)
+    paths = np.array([path.as_posix() for path in files], TEXT)
+    ids = names if len(set(names.tolist())) == len(names) else paths
     return replace(
-        points.take(np.where(share < 0.5, before, after)), ids=ids, positions=positions, names=names, photos=files
+        points.take(np.where(share < 0.5, before, after)), ids=ids, positions=positions, names=paths, photos=files
     )
 
 

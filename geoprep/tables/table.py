@@ -2,16 +2,18 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.tables.numbers import mostly_numbers, read_numbers
 
 TEXT = np.dtypes.StringDType()
-_NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
 
 def column_key(name: object) -> str:
@@ -29,6 +31,7 @@ class Table:
     frame: pd.DataFrame
     geometry: Any = None  # a GeoSeries, for vector data
     separator: str = ""
+    part: str = ""  # the sheet or layer, in a file that has several
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -67,41 +70,58 @@ class Table:
 
     def numbers(self, column: str) -> np.ndarray:
         """float64, with NaN for empty cells. Decimal commas and grouped thousands are understood."""
-        cells = self.frame[column]
-        if pd.api.types.is_numeric_dtype(cells):
-            return cells.to_numpy(np.float64, na_value=np.nan, copy=True)
-        cells = cells.astype("string[pyarrow]")
-        try:
-            return cells.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan, copy=True)
-        except ValueError:
-            cells = (
-                cells.fillna("").str.replace("[\\s\u00a0\u202f'\u2019%°]", "", regex=True).str.replace("\u2212", "-")
-            )
-        cells = cells.mask(cells.str.lower().isin(_NO_NUMBER), "nan")
-        if self._has_decimal_commas(column, cells):
-            plain = cells.str.replace(r"\.(\d{3})", r"\1", regex=True).str.replace(",", ".")
-            cells = cells.mask(cells.str.contains(r",|\..*\."), plain)
-        else:
-            cells = cells.str.replace(",", "")
-        readable = cells.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan").to_numpy(bool)
-        if not readable.all():
-            row = int(np.argmin(readable))
-            raise GeoprepError(
-                f"{self.name}: {self.frame[column].iloc[row]!r} in column {column!r}, data row {row + 1}, is not a "
-                "number. Write it as a decimal number, or leave the cell empty."
-            )
-        return cells.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan, copy=True)
+        return read_numbers(self.frame[column], self.name, decimal_commas=self.separator == ";")
 
-    def _has_decimal_commas(self, column: str, cells: pd.Series) -> bool:
-        with_comma = cells[cells.str.contains(",")]
-        if with_comma.empty or with_comma.str.contains(r",.*[.,]").any():
-            return False
-        if self.separator == ";" or not with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all():
-            return True
-        raise GeoprepError(
-            f"{self.name}: the comma in {with_comma.iloc[0]!r} (column {column!r}) could mark decimals or thousands. "
-            "Save the numbers with a decimal point and no grouping."
-        )
+    def is_numeric(self, column: str) -> bool:
+        """Whether most of the filled cells are written as numbers."""
+        return mostly_numbers(self.text(column))
+
+
+def table_of(name: str, frame: pd.DataFrame, part: str = "") -> Table:
+    """From a DataFrame or GeoDataFrame."""
+    frame = frame.reset_index(drop=frame.index.name is None or frame.index.name in frame.columns)
+    geometry_column = getattr(frame, "active_geometry_name", None)
+    if geometry_column is None:
+        return Table(name, frame.rename(columns=str), part=part)
+    return Table(name, pd.DataFrame(frame.drop(columns=geometry_column)).rename(columns=str), frame.geometry, part=part)
+
+
+def titles(tables: Sequence[Table]) -> list[str]:
+    """Short names that tell several tables apart: their files, sheets or folders. One table needs none."""
+    if len(tables) == 1:
+        return [""]
+    files = [Path(table.name.removesuffix(f":{table.part}")) for table in tables]
+    stems = [file.stem for file in files]
+    choices = (
+        stems,
+        [table.part or stem for table, stem in zip(tables, stems, strict=True)],
+        [file.parent.name for file in files],
+        [Path(file.parent.name, file.stem, table.part).as_posix() for file, table in zip(files, tables, strict=True)],
+    )
+    numbered = [f"{stem} {number}" for number, stem in enumerate(stems, 1)]
+    return next((names for names in choices if all(names) and len(set(names)) == len(names)), numbered)
+
+
+def distinct_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the different rows as they appear. Returns each row's number, and the first row with each number."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes, cells = pd.factorize(column.astype(object) if column.dtype == TEXT else column, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(cells) + codes)[0]
+    return numbers, np.unique(numbers, return_index=True)[1]
+
+
+def named_part(file: str, part: str, parts: list[str]) -> str:
+    """The sheet or layer that `FILE:NAME` asks for, in any letter case."""
+    matches = [part] if part in parts else [name for name in parts if name.strip().casefold() == part.casefold()]
+    if len(matches) != 1:
+        raise GeoprepError(f"{file} has no sheet or layer {part!r}. It has: {listing(parts)}.")
+    return matches[0]
+
+
+def header_keys(header: str) -> set[str]:
+    """Every key by which `Table.find` knows a header."""
+    return {column_key(header), _without_unit(header), column_key(".".join(header.split(".")[-2:]))}
 
 
 @functools.lru_cache(maxsize=4096)

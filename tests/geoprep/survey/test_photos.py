@@ -10,7 +10,8 @@ from rasterio import Affine
 import geoprep
 from geoprep import GeoprepError
 from geoprep.imagery.files import decode
-from geoprep.survey.points import Columns, read_points
+from geoprep.survey.columns import Columns
+from geoprep.survey.joining import read_survey
 from tests.scenes import NORTH, UTM, WEST, write, write_plane
 
 
@@ -88,7 +89,7 @@ def test_a_navigation_log_places_photos_by_time(stamp):
 )
 def test_real_survey_files_need_no_options(real_data, name, rows, samples):
     path = real_data / "marine/tables" / name
-    positions = read_points(path, Columns()).positions
+    positions = read_survey([path], Columns()).points.positions
     assert geoprep.info(path)["rows"] == rows and positions.crs.to_epsg() == 4326
     west, south, east, north = positions.bounds
     cell = max(east - west, north - south) / 200

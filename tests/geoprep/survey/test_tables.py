@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from geoprep import GeoprepError
 from geoprep.labels.class_maps import load_class_map
 from geoprep.labels.encoding import encode
-from geoprep.survey.points import Columns, read_points
+from geoprep.survey.columns import Columns
+from geoprep.survey.joining import read_survey
+from tests.surveys import classes_of
 
 CLEAN = "id,longitude,latitude,habitat\n007,147.5,-43.25,NA\n010,147.625,-43.5,None\n011,147.75,-43.75,Kelp reef\n"
 FRAME = pd.DataFrame(
@@ -36,21 +38,16 @@ SAVED = {
 }
 
 
-def names_of(points):
-    legend = points.labels.legend
-    return [[*legend.names, None][index] for index in legend.indices(points.labels.codes)]
-
-
 def check(source):
-    points = read_points(source, Columns(id=["id"], label=["habitat"]))
-    assert points.ids.tolist() == FRAME["id"].tolist() and names_of(points) == FRAME["habitat"].tolist()
+    points = read_survey([source], Columns(id=["id"], label=["habitat"])).points
+    assert points.ids.tolist() == FRAME["id"].tolist() and classes_of(points) == FRAME["habitat"].tolist()
     assert points.positions.crs.to_epsg() == 4326
     np.testing.assert_array_equal([points.positions.x, points.positions.y], FRAME[["longitude", "latitude"]].T)
 
 
 def read_text(text, classes=None, **columns):
     Path("t.csv").write_text(text, encoding="utf-8")
-    return read_points("t.csv", Columns(**columns), classes and load_class_map(classes))
+    return read_survey(["t.csv"], Columns(**columns), classes).points
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -76,7 +73,7 @@ def test_other_formats():
     ("text", "message"),
     [
         (CLEAN.replace("010", "007"), r"repeated values \(007\)"),
-        (CLEAN.replace("147.625", "147d37m"), "'147d37m' in column 'longitude', data row 2"),
+        (CLEAN.replace("147.625", "147d67m"), "'147d67m' in column 'longitude', data row 2"),
         (CLEAN.replace("Kelp reef", "Kelp, reef"), "data row 3 has more cells"),
         ('id,x,y\n1,"500,123","200,456"\n', "decimals or thousands"),
         ("", "empty"),
@@ -95,7 +92,7 @@ def test_grouped_thousands():
 
 def test_spellings_of_a_class_are_merged_and_empty_is_unlabelled():
     points = read_text("x,y,c\n1,1,Kelp\n1,1, kelp\n1,1,Kelp\n1,1,\n1,1,sand\n", label=["c"])
-    assert names_of(points) == ["Kelp", "Kelp", "Kelp", None, "sand"]
+    assert classes_of(points) == ["Kelp", "Kelp", "Kelp", None, "sand"]
 
 
 def test_whole_number_labels_keep_their_values():
@@ -104,9 +101,9 @@ def test_whole_number_labels_keep_their_values():
 
 def test_cover_columns_are_mapped_before_the_largest_is_taken():
     text = "x,y,c.sponge,c.coral,c.sand,c.total\n1,1,30,30,40,100\n1,1,0,0,0,0\n1,1,,10,90,100\n"
-    assert names_of(read_text(text, label=["c.sponge", "c.coral", "c.sand"])) == ["c.sand", None, "c.sand"]
+    assert classes_of(read_text(text, label=["c.sponge", "c.coral", "c.sand"])) == ["c.sand", None, "c.sand"]
     Path("map.csv").write_text("source,target,name\nc.sponge,0,Reef\nc.coral,0,Reef\nc.sand,1,Sand\nc.total,,\n")
-    assert names_of(read_text(text, "map.csv", label=["c.*"])) == ["Reef", None, "Sand"]
+    assert classes_of(read_text(text, "map.csv", label=["c.*"])) == ["Reef", None, "Sand"]
     with pytest.raises(GeoprepError, match="looks like a total"):
         read_text(text + "1,1,20,30,50,100\n" * 20, label=["c.*"])
 
@@ -127,4 +124,4 @@ def test_rows_about_one_image_become_one_sample():
     points = read_text(
         "image,x,y,c\na/1.jpg,1,1,kelp\na/1.jpg,1,1,sand\na/1.jpg,1,1,sand\na/2.jpg,2,2,kelp\n", label=["c"]
     )
-    assert (points.ids.tolist(), names_of(points)) == (["1.jpg", "2.jpg"], ["sand", "kelp"])
+    assert (points.ids.tolist(), classes_of(points)) == (["1.jpg", "2.jpg"], ["sand", "kelp"])
