@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from geoprep.bands import Band
 from geoprep.raster.aligned import Aligned
 from geoprep.raster.codes import holds_classes
 from geoprep.raster.grid import Grid, Window
@@ -75,8 +76,8 @@ class Ground:
 
     @property
     def depths(self) -> tuple[np.ndarray, np.ndarray]:
-        """The shallowest and deepest of each cell, positive down. Heights are negative under water unless none is."""
-        positive_down = np.mean(self.lowest[np.isfinite(self.lowest)] < 0) < 0.02
+        """The shallowest and deepest of each cell, positive down."""
+        positive_down = Band("lowest", "height").under_water(self.lowest).sign == "down"
         return (self.lowest, self.highest) if positive_down else (-self.highest, -self.lowest)
 
     def metres(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
+from geoprep.bands import Band
 from geoprep.raster.reading.block_cache import PageCache
 from geoprep.raster.reading.source import RasterLike
 from geoprep.raster.stack import Stack, open_stack
@@ -28,6 +29,7 @@ class ReadsLayers(ReadsRasters):
     )
 
     def open_stack(
-        self, rasters: Rasters, cache: PageCache | None = None, unit: str = ""
+        self, rasters: Rasters, cache: PageCache | None = None, expected: Sequence[Band] = ()
     ) -> AbstractContextManager[Stack]:
+        unit = expected[0].unit if expected else ""
         return open_stack(rasters, self.layer, self.raster_crs, as_list(self.negate), cache, unit)

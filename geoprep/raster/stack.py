@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from geoprep.bands import Band, Inputs, assumed_bands
 from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import crs_name
 from geoprep.raster.grid import Grid, Window, describe_bounds
@@ -39,6 +40,16 @@ class Stack:
     @property
     def base(self) -> Mosaic:
         return self.mosaics[0]
+
+    @property
+    def bands(self) -> list[Band]:
+        first, *others = assumed_bands(self.band_names, self.height_unit)
+        return [first.spanning(self.base.glimpse()), *others]
+
+    @property
+    def inputs(self) -> Inputs:
+        """Without a cell size, since a raster can be resampled to any."""
+        return Inputs(self.base.name, self.bands)
 
     @property
     def height_unit(self) -> str:

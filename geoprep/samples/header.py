@@ -19,6 +19,7 @@ def raster_header(kind: str, stack: Stack, grid: Grid, y: np.ndarray, options: O
     return replace(
         header,
         bands=stack.band_names,
+        band_info=stack.bands,
         height_unit=stack.height_unit,
         sources=stack.source_names,
         synthetic=any(source.synthetic for source in stack.base.sources),

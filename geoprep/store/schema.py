@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from geoprep.bands import Band, assumed_bands
 from geoprep.labels.legend import Legend
 
 FORMAT = 1
@@ -60,14 +61,21 @@ class Header:
     synthetic: bool = False
     dropped: dict[str, int] = field(default_factory=dict)
     fingerprint: str = ""
+    band_info: list[Band] = field(default_factory=list)  # what each of `bands` holds
+
+    def __post_init__(self) -> None:
+        if not self.band_info:
+            object.__setattr__(self, "band_info", assumed_bands(self.bands, self.height_unit, self.kind == "images"))
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "complete": True, **asdict(self), "classes": self.classes.to_json()}
+        nested = {"classes": self.classes.to_json(), "band_info": [band.to_json() for band in self.band_info]}
+        return {"format": FORMAT, "complete": True, **asdict(self), **nested}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Header:
         known = {key: value for key, value in content.items() if key in cls.__dataclass_fields__}
         pairs = {key: tuple(known[key]) for key in ("cell_size", "cell_metres") if known.get(key)}
+        known["band_info"] = [Band.from_json(band) for band in known.get("band_info", [])]
         return cls(**{**known, **pairs, "classes": Legend.from_json(known.get("classes", []))})
 
 
