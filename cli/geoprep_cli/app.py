@@ -4,6 +4,8 @@ import errno
 import gc
 import importlib
 import logging
+import os
+import re
 import sys
 from typing import Annotated
 
@@ -23,6 +25,7 @@ _EXTRAS = {
     "cluster": "distributed cloudpickle",
 }
 _SEVERAL_NUMBERS = ("--size", "--scale", "--res")
+_SEVERAL_COLUMNS = ("--value", "--cover", "--label")
 
 app = typer.Typer(
     help="From survey rasters and photos to a trained model and a map you can trust.",
@@ -50,16 +53,23 @@ def _global_options(
 
 
 def _repeated(arguments: list[str]) -> list[str]:
-    """Read `--size 16 32` as `--size 16 --size 32`, and `--set a=1 b=2` likewise."""
+    """Read `--size 16 32` as `--size 16 --size 32`, and `--set a=1 b=2` and `--cover kelp sand` likewise."""
     expanded: list[str] = []
     for word in arguments:
         option = expanded[-2] if len(expanded) > 1 else ""
-        if (option in _SEVERAL_NUMBERS and word.replace(".", "", 1).isdigit()) or (
-            option == "--set" and "=" in word and word[0] != "-"
+        if (
+            (option in _SEVERAL_NUMBERS and word.replace(".", "", 1).isdigit())
+            or (option == "--set" and "=" in word and word[0] != "-")
+            or (option in _SEVERAL_COLUMNS and expanded[0] == "patches" and _is_column(word))
         ):
             expanded.append(option)
         expanded.append(word)
     return expanded
+
+
+def _is_column(word: str) -> bool:
+    """And not the next option, or a raster that comes after the options."""
+    return not (word.startswith("-") or re.search(r"://|\.(tiff?|vrt|nc|bag|asc)(:|$)", word) or os.path.exists(word))  # noqa: PTH110
 
 
 def program() -> None:

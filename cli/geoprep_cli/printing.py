@@ -68,6 +68,17 @@ def _store(facts: dict[str, Any]) -> None:
         if counts:
             print()
             _table([title, "Count"], list(counts.items()))
+    if facts["values"]:
+        print()
+        _values(facts["values"], facts["shares"])
+
+
+def _values(values: dict[str, dict[str, Any]], shares: bool) -> None:
+    def shown(figure: float | None) -> str:
+        return "" if figure is None else f"{figure:.1%}" if shares else f"{figure:.5g}"
+
+    rows = [[name, of["count"], *(shown(of[key]) for key in ("min", "mean", "max"))] for name, of in values.items()]
+    _table(["Cover" if shares else "Value", "Count", "Least", "Mean", "Most"], rows)
 
 
 def _split(facts: dict[str, Any]) -> None:

@@ -65,6 +65,9 @@ def _samples(store: Store, further: dict[str, np.ndarray]) -> geopandas.GeoDataF
     names = ("id", "x", "y", "label", "group", "split", "fold", "has_photo")
     columns: dict[str, Any] = {name: store[name] for name in names if name in store} | further
     columns["class"] = np.array([*legend.names, None], object)[legend.indices(columns["label"])]
+    for name, values in zip(store.header.values, store["values"].T if store.header.values else (), strict=True):
+        taken = name.casefold() in (*names, "class", "geometry", "fid")
+        columns.setdefault(f"{name}_value" if taken else name, values)
     if "split" in columns:
         columns["split"] = np.array(list(SPLIT_CODES), object)[columns["split"]]  # the buffer, -1, is last
     return _located(columns | {name: columns[name].astype(object) for name in ("id", "group")}, store)

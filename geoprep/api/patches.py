@@ -4,14 +4,15 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from geoprep.labels.legend import UNLABELLED, Legend
+from geoprep.labels.legend import UNLABELLED
+from geoprep.labels.values import Values
 from geoprep.raster.options import RASTERS_DOC, Rasters, ReadsLayers
 from geoprep.runtime.arguments import PathLike, as_list
-from geoprep.runtime.errors import GeoprepError, require_range
+from geoprep.runtime.errors import GeoprepError, listing, require_range
 from geoprep.runtime.options import Input, Resumable, Scalable, Seeded, command
 from geoprep.runtime.sizes import Size
 from geoprep.runtime.workers import Workers
@@ -19,16 +20,18 @@ from geoprep.samples.destination import Destination
 from geoprep.samples.header import raster_header
 from geoprep.samples.patches import REASONS, Cutter, Verdict
 from geoprep.store.reader import Store
-from geoprep.store.schema import TEXT, Dropped, PatchShape
+from geoprep.store.schema import TEXT, Dropped, Header, PatchShape
 from geoprep.store.writer import StoreWriter
 
 if TYPE_CHECKING:
     from geoprep.survey.points import Points
+    from geoprep.survey.targets import Targets
 
 MOST_PATCH_CELLS = 4096  # size times scale
 MOST_SAMPLES = 100_000_000
+_TARGET_OPTIONS: tuple[Literal["label", "value", "cover"], ...] = ("label", "value", "cover")
 _NEEDED_BY = {
-    "points": ("x", "y", "crs", "id", "label", "group", "labels", "photos", "classes"),
+    "points": ("x", "y", "crs", "id", "label", "value", "cover", "group", "labels", "photos", "classes"),
     "photos": ("photo_size", "time_offset"),
 }
 
@@ -51,6 +54,12 @@ class PatchOptions(Resumable, ReadsLayers, Seeded, Scalable):
         default=None,
         doc="A column of classes, or several columns of cover of which the largest wins. `*` matches any text. "
         "Each table uses those that it has.",
+    )
+    value: str | Sequence[str] | None = field(default=None, doc="Columns of numbers to learn, in place of classes.")
+    cover: str | Sequence[str] | None = field(
+        default=None,
+        doc="Columns of percentages or counts, or one column with the class of each annotated point, to learn as "
+        "shares that sum to 1.",
     )
     group: str | None = field(default=None, doc="A column naming each sample's dive or transect.")
     labels: Input[Any] = field(default=None, doc="Tables of labels, joined to the positions by image name.")
@@ -115,7 +124,6 @@ def patches(options: PatchOptions) -> Store | Size:
         header = replace(
             raster_header("patches", stack, grid, columns["y"][order], options),
             footprint=max(shape.span for shape in shapes),
-            classes=survey.labels.legend if survey else Legend(),
             notes=[f"Positions are {survey.positions.summary}.", *survey.labels.notes] if survey else [],
         )
         lost = np.flatnonzero(verdicts)
@@ -123,6 +131,8 @@ def patches(options: PatchOptions) -> Store | Size:
             columns["id"][lost], columns["x"][lost], columns["y"][lost], np.array(REASONS, TEXT)[verdicts[lost]]
         )
         columns = {name: values[order] for name, values in columns.items()}
+        if survey:
+            header = _with_targets(header, columns, survey.labels)
         if survey and folders:
             files = np.append(survey.photos, np.array(None))[columns["row"]].tolist()  # random places have row -1
             columns["has_photo"], corrupt = _store_photos(files, options.photo_size, writer)
@@ -133,7 +143,24 @@ def patches(options: PatchOptions) -> Store | Size:
     return Store(options.out)
 
 
+def _with_targets(header: Header, columns: dict[str, np.ndarray], targets: Targets) -> Header:
+    """Fills in `columns`, and returns the header that names them."""
+    rows = columns["row"]
+    if not isinstance(targets, Values):
+        columns["label"] = np.append(targets.codes, np.int16(UNLABELLED))[rows]
+        return replace(header, classes=targets.legend)
+    columns["values"] = targets.take(rows).stored()
+    known = np.isfinite(columns["values"]).any(axis=0)
+    if unknown := [name for name, found in zip(targets.names, known, strict=True) if not found]:
+        raise GeoprepError(f"No row on the raster has a number for {listing(unknown)}. Check the column and positions.")
+    return replace(header, values=list(targets.names), shares=targets.shares)
+
+
 def _refuse_unused(options: PatchOptions) -> None:
+    if len(targets := [f"--{kind}" for kind in _TARGET_OPTIONS if as_list(getattr(options, kind))]) > 1:
+        raise GeoprepError(f"A store has one kind of target. Give only one of {listing(targets)}, and make two stores.")
+    if options.classes and as_list(options.value):
+        raise GeoprepError("--classes has no use with --value, which takes numbers. Leave it out.")
     for needed, dependents in _NEEDED_BY.items():
         for name in dependents:
             given = as_list(getattr(options, name))
@@ -149,7 +176,9 @@ def _read_survey(options: PatchOptions) -> tuple[Points, Dropped]:
     from geoprep.survey.columns import Columns  # pandas is slow to load
     from geoprep.survey.joining import read_survey
 
-    columns = Columns(options.x, options.y, options.crs, as_list(options.id), as_list(options.label), options.group)
+    kind = next((kind for kind in _TARGET_OPTIONS if as_list(getattr(options, kind))), _TARGET_OPTIONS[0])
+    wanted = as_list(getattr(options, kind))
+    columns = Columns(options.x, options.y, options.crs, as_list(options.id), wanted, options.group, kind)
     labels, photos = as_list(options.labels), as_list(options.photos)
     survey = read_survey(as_list(options.points), columns, options.classes, labels, photos, options.time_offset)
     pyarrow.default_memory_pool().release_unused()  # it would keep the tables' text for the rest of the job
@@ -169,12 +198,12 @@ def _shapes(sizes: list[int], scales: list[int]) -> list[PatchShape]:
 def _candidates(
     cutter: Cutter, survey: Points | None, places: tuple[np.ndarray, ...], random: int, seed: int, pool: Workers
 ) -> dict[str, np.ndarray]:
-    """The store's columns for every survey row and then every random place."""
+    """The store's columns for every survey row and then every random place, as yet without targets."""
     base = cutter.stack.base
     parts = []
     if survey:
         x, y = places
-        parts.append((survey.ids, x, y, survey.labels.codes, survey.groups, np.arange(len(survey))))
+        parts.append((survey.ids, x, y, np.full(len(x), UNLABELLED, np.int16), survey.groups, np.arange(len(survey))))
     if random:
         x, y = cutter.random_places(random, seed, pool)
         if len(x) < random:

@@ -3,13 +3,15 @@
 import fnmatch
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from geoprep.labels.class_maps import ClassMap
+from geoprep.labels.cover import read_cover, refuse_totals
 from geoprep.labels.encoding import Labels, encode
-from geoprep.labels.legend import NO_CODE, UNLABELLED, Legend, name_key
+from geoprep.labels.legend import NO_CODE, name_key
 from geoprep.labels.measurements import measurement_sign
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.tables.table import Table
@@ -89,21 +91,10 @@ def _matching(table: Table, name: str) -> list[str]:
 
 
 def _dominant(table: Table, columns: list[str], class_map: ClassMap | None) -> Labels:
-    """Columns of one class are added before the largest is taken."""
-    classes = encode(np.array(columns, object), class_map, table.name)
-    cover = np.zeros((len(table), len(classes.legend)))
-    for column, index in zip(columns, classes.legend.indices(classes.codes), strict=True):
-        if index != UNLABELLED:
-            cover[:, index] += np.nan_to_num(table.numbers(column))
-    if cover.shape[1] > 2 and (cover > 0).sum(axis=1).mean() > 1.5:
-        _refuse_totals(table, cover, classes.legend)
-    return Labels.of_largest(cover, classes.legend)
-
-
-def _refuse_totals(table: Table, cover: np.ndarray, legend: Legend) -> None:
-    always_largest = (cover == cover.max(axis=1, keepdims=True)).all(axis=0)
-    if always_largest.any() and len(cover) >= 20:
-        raise GeoprepError(
-            f"{table.name}: {legend.names[always_largest.argmax()]!r} is the largest in every row, so it looks like a "
-            "total. Leave it out of --label, or give it an empty target in --classes."
-        )
+    cover = read_cover(table, columns, class_map)
+    refuse_totals(table, cover, "--label")
+    amounts, legend = cover.amounts, cover.legend
+    if class_map is None:
+        classes = encode(np.array(legend.names, object), None, table.name)
+        amounts, legend = amounts[:, np.argsort(classes.codes)], classes.legend
+    return replace(Labels.of_largest(amounts, legend), remarks=cover.notes)

@@ -19,6 +19,7 @@ class Labels:
     codes: np.ndarray  # int16
     legend: Legend
     ties: int = 0  # how many were chosen from classes with equal cover or equally many points
+    remarks: tuple[str, ...] = ()
 
     @classmethod
     def none(cls, count: int) -> Labels:
@@ -37,11 +38,12 @@ class Labels:
     def concatenated(cls, parts: Sequence[Labels]) -> Labels:
         """Classes are matched by name."""
         ties = sum(part.ties for part in parts)
+        remarks = tuple(dict.fromkeys(remark for part in parts for remark in part.remarks))
         if len({part.legend for part in parts if len(part.legend)}) <= 1:
             legend = max((part.legend for part in parts), key=len)
-            return cls(np.concatenate([part.codes for part in parts]), legend, ties)
+            return cls(np.concatenate([part.codes for part in parts]), legend, ties, remarks)
         names = [np.array([*part.legend.names, ""], object)[part.legend.indices(part.codes)] for part in parts]
-        return replace(encode(np.concatenate(names), None, "The tables"), ties=ties)
+        return replace(encode(np.concatenate(names), None, "The tables"), ties=ties, remarks=remarks)
 
     def take(self, rows: np.ndarray) -> Labels:
         return replace(self, codes=self.codes[rows])
@@ -51,12 +53,12 @@ class Labels:
         votes = np.zeros((count, len(self.legend) + 1), np.int32)
         np.add.at(votes, (owners, self.legend.indices(self.codes)), 1)
         voted = Labels.of_largest(votes[:, :-1], self.legend)
-        return replace(voted, ties=self.ties + voted.ties)
+        return replace(voted, ties=self.ties + voted.ties, remarks=self.remarks)
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> tuple[str, ...]:
         tie = f"{self.ties:,} labels are ties for the most points or cover; the first of the tied classes was taken."
-        return [tie] if self.ties else []
+        return (*self.remarks, tie) if self.ties else self.remarks
 
 
 def encode(names: np.ndarray, class_map: ClassMap | None, source: str) -> Labels:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from geoprep.labels.legend import UNLABELLED, Legend, default_color, name_key
+from geoprep.labels.values import REST, Values
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.workers import Workers
 from geoprep.splits.layout import Layout
@@ -20,7 +21,7 @@ _READ_BYTES = 64 << 20
 
 def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
     """Write both stores' samples to `path`. A sample that the old store already has is dropped."""
-    arrays = _shared_arrays(old, new)
+    arrays, values = _shared_arrays(old, new), _joined_values(old, new)
     known = set(_identities(old))
     fresh = np.array([identity not in known for identity in _identities(new)])
     if not fresh.any():
@@ -35,7 +36,7 @@ def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
                 blank = name not in store  # new dives without photos
                 shape = (len(part), *old.array(name).shape[1:])
                 writer.append({name: np.zeros(shape, np.uint8) if blank else store.array(name).read(part)})
-    names = [name for name in old.names if name not in (*arrays, "split", "fold")]
+    names = [name for name in old.names if name not in (*arrays, "values", "split", "fold")]
     columns = {name: new[name][added] if name in new else np.zeros(len(added), bool) for name in names}
     columns["label"] = np.array([*legend.values, UNLABELLED], np.int16)[
         new.header.classes.indices(columns["label"], legend)
@@ -45,20 +46,25 @@ def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
     header = replace(
         old.header,
         classes=legend,
+        values=list(values.names),
+        shares=values.shares,
         sources=list(dict.fromkeys(old.header.sources + new.header.sources)),
         notes=[*old.header.notes, f"{len(added):,} samples were appended."],
         synthetic=old.header.synthetic or new.header.synthetic,
         dropped={},
     )
     dropped = old.dropped_rows + new.dropped_rows + Dropped.named(new["id"][~fresh], "already in the store")
-    writer.finish(header, {name: np.concatenate([old[name], columns[name]]) for name in names}, dropped)
+    columns = {name: np.concatenate([old[name], columns[name]]) for name in names}
+    if values.names:
+        columns["values"] = values.amounts[np.append(np.arange(len(old)), len(old) + added)]
+    writer.finish(header, columns, dropped)
     if "split" in old:
         joined = Store(path)
         _extended(Split.read(old), joined, len(old)).write(joined)
 
 
 def _shared_arrays(old: Store, new: Store) -> list[str]:
-    mine, theirs = ({n: s.array(n).shape[1:] for n in s.names if len(s.array(n).shape) > 1} for s in (old, new))
+    mine, theirs = ({n: s.array(n).shape[1:] for n in s.names if len(s.array(n).shape) > 2} for s in (old, new))
     theirs = ({"photo": mine["photo"]} if "photo" in mine else {}) | theirs
     facts = {
         "arrays": (mine, theirs),
@@ -77,6 +83,25 @@ def _shared_arrays(old: Store, new: Store) -> list[str]:
     if levels[0] * levels[1] < 0:
         raise GeoprepError(f"The old and new depths have opposite signs (medians {listing(levels)}). Use --negate.")
     return list(mine)
+
+
+def _joined_values(old: Store, new: Store) -> Values:
+    """Of both stores' samples, matched by name. Samples without a target may join any store."""
+    headers = old.header, new.header
+    kinds = ["--cover" if h.shares else "--value" if h.values else "--label" for h in headers if h.values or h.classes]
+    if len(set(kinds)) > 1:
+        raise GeoprepError(f"{old.path} was made with {kinds[0]}, not {kinds[1]}. Append with {kinds[0]} too.")
+    shares = "--cover" in kinds
+    names = [{name_key(name) for name in header.values} for header in headers]
+    if shares and all(names) and any(REST in mine and not theirs <= mine for mine, theirs in (names, names[::-1])):
+        raise GeoprepError(
+            f"{old.path} has the shares {listing(old.header.values)}, and the new samples would have "
+            f"{listing(new.header.values)}, so {REST!r} would mean two things. Give --cover the same classes."
+        )
+    amounts = [
+        store["values"] if store.header.values else np.empty((len(store), 0), np.float32) for store in (old, new)
+    ]
+    return Values.concatenated([Values(tuple(h.values), own, shares) for h, own in zip(headers, amounts, strict=True)])
 
 
 def _identities(store: Store) -> list[tuple[str, float, float]]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from geoprep.labels.values import describe_values
 from geoprep.runtime.arguments import PathLike, display_name
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.paths import as_path, is_url, reaching
@@ -112,6 +113,11 @@ class Store:
             raise GeoprepError(f"{self.path} has no array {name!r}. It has: {listing(sorted(arrays))}.")
         return arrays[name]
 
+    def labelled(self) -> np.ndarray:
+        """Which samples have a class or at least one value."""
+        classed = self["label"] >= 0
+        return classed | np.isfinite(self["values"]).any(axis=1) if self.header.values else classed
+
     @property
     def dropped_rows(self) -> Dropped:
         columns = [array.read() for array in self._contents.dropped]
@@ -156,8 +162,9 @@ class Store:
             "path": display_name(self),
             **header.to_json(),
             "samples": len(self),
-            "labelled": int((labels >= 0).sum()),
+            "labelled": int(self.labelled().sum()),
             "classes": header.classes.counts(labels),
+            "values": describe_values(header.values, self["values"]) if header.values else {},
             "arrays": {name: list(array.shape) for name, array in arrays.items()},
         }
         if "split" in arrays:

@@ -55,6 +55,8 @@ class Header:
     height_unit: str = "m"  # of the first band
     classes: Legend = field(default_factory=Legend)
     tags: list[str] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)  # the names of the continuous targets
+    shares: bool = False  # whether those are shares that sum to 1
     sources: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Columns:
     id: Sequence[str] = ()  # the first that a table has
     label: Sequence[str] = ()
     group: str | None = None
+    kind: Literal["label", "value", "cover"] = "label"  # the option that named the columns in `label`
 
     @property
     def named(self) -> list[str]:

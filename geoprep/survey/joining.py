@@ -9,7 +9,7 @@ import numpy as np
 
 from geoprep.imagery.files import find_images
 from geoprep.labels.class_maps import ClassMap, load_class_map
-from geoprep.labels.columns import read_labels, require_columns
+from geoprep.labels.columns import require_columns
 from geoprep.labels.encoding import Labels
 from geoprep.raster.crs import same_crs
 from geoprep.runtime.arguments import PathLike
@@ -18,6 +18,7 @@ from geoprep.store.schema import TEXT, Dropped
 from geoprep.survey.columns import Columns, position_tables
 from geoprep.survey.label_tables import join_labels, label_tables, table_labels
 from geoprep.survey.points import Points, read_points, with_photos
+from geoprep.survey.targets import Targets, concatenated, counts_points, read_targets
 from geoprep.tables.table import Table, titles
 
 
@@ -45,10 +46,13 @@ def read_survey(
     parts = []
     for number, own_sheets in enumerate(sheets):
         files = folders[number] if len(folders) == len(tables) else _flat(folders)
-        own_targets = [Labels.none(len(table)) for table in own_sheets] if labels else targets[number]
+        own_targets: Sequence[Targets] = (
+            [Labels.none(len(table)) for table in own_sheets] if labels else targets[number]
+        )
         pieces = []
         for table, target in zip(own_sheets, own_targets, strict=True):
-            piece = read_points(table, columns, target, next(names))
+            annotations = not labels and counts_points(table, columns, class_map)
+            piece = read_points(table, columns, target, next(names), annotations)
             pieces.append(with_photos(piece, table, files, time_offset) if files else piece)
         parts.append(_joined(pieces))
         if files and not parts[-1].photos.any():
@@ -78,26 +82,26 @@ def _require_ids(tables: list[Table], columns: Columns) -> None:
 
 def _read_targets(
     files: list[list[Table]], columns: Columns, class_map: ClassMap | None, separate: bool
-) -> list[list[Labels]]:
+) -> list[list[Targets]]:
     """For each sheet of each file. With as many columns of names as files, each file has its own."""
     require_columns(_flat(files), columns.label)
 
-    def read(table: Table, number: int) -> Labels:
+    def read(table: Table, number: int) -> Targets:
         own = table.find(columns.label[number]) if len(columns.label) == len(files) > 1 else None
         chosen = replace(columns, label=[own]) if own and not table.is_numeric(own) else columns
-        return table_labels(table, chosen, class_map) if separate else read_labels(table, chosen.label, class_map)
+        return table_labels(table, chosen, class_map) if separate else read_targets(table, chosen, class_map)
 
     return [[read(table, number) for table in sheets] for number, sheets in enumerate(files)]
 
 
 def _labelled(
-    parts: list[Points], files: list[list[Table]], targets: list[list[Labels]], columns: Columns
+    parts: list[Points], files: list[list[Table]], targets: list[list[Targets]], columns: Columns
 ) -> tuple[Points, list[str]]:
     """The whole survey with its labels, and the labelled images that it lacks."""
     if len(files) != len(parts):
         parts, files, targets = [_joined(parts)], [_flat(files)], [_flat(targets)]
     joins = [
-        join_labels(points, sheets, Labels.concatenated(labels), columns)
+        join_labels(points, sheets, concatenated(labels), columns)
         for points, sheets, labels in zip(parts, files, targets, strict=True)
     ]
     return _joined([join.points for join in joins]), _flat([join.unmatched for join in joins])
@@ -116,7 +120,7 @@ def _joined(parts: list[Points]) -> Points:
     return Points(
         np.array(ids, TEXT),
         replace(first, table=listing((part.positions.table for part in parts), 3), x=x, y=y),
-        Labels.concatenated([part.labels for part in parts]),
+        concatenated([part.labels for part in parts]),
         np.concatenate([part.groups for part in parts]),
         np.concatenate([part.names for part in parts]),
         np.concatenate([part.photos for part in parts]),

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from geoprep.labels.class_maps import ClassMap
-from geoprep.labels.columns import LABEL_COLUMNS, label_columns, read_labels
-from geoprep.labels.encoding import Labels
+from geoprep.labels.columns import LABEL_COLUMNS, label_columns
 from geoprep.labels.image_names import NO_MATCH, ImageName, image_key, match_images
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.survey.acfr import read_survey_tables
 from geoprep.survey.columns import DIVE_COLUMNS, GROUP_COLUMNS, IMAGE_COLUMNS, Columns, image_column
 from geoprep.survey.points import Points
+from geoprep.survey.targets import Targets, read_targets
 from geoprep.tables.table import TEXT, Table, distinct_rows, titles
 
 _REMEDY = (
@@ -38,7 +38,7 @@ def label_tables(source: Any, columns: Columns) -> list[Table]:
     )
 
 
-def table_labels(table: Table, columns: Columns, class_map: ClassMap | None) -> Labels:
+def table_labels(table: Table, columns: Columns, class_map: ClassMap | None) -> Targets:
     """A table of two columns needs no --label."""
     key = image_column(table) or table.find(*columns.id)
     if key is None:
@@ -50,11 +50,11 @@ def table_labels(table: Table, columns: Columns, class_map: ClassMap | None) -> 
     wanted = columns.label or (others if len(others) == 1 else ())
     if not label_columns(table, wanted):
         raise GeoprepError(f"Say which column of {table.name} holds the labels with --label: {listing(others)}.")
-    return read_labels(table, wanted, class_map)
+    return read_targets(table, replace(columns, label=wanted), class_map)
 
 
-def join_labels(points: Points, tables: Sequence[Table], labels: Labels, columns: Columns) -> Join:
-    """Each sample takes the commonest label among the rows that name its image. `labels` has all tables' rows."""
+def join_labels(points: Points, tables: Sequence[Table], labels: Targets, columns: Columns) -> Join:
+    """Each sample pools the rows that name its image. `labels` has all tables' rows."""
     keys, row_keys = _keys(points, tables, columns)
     mine, image_of_sample = _images(keys, points.groups)
     theirs, image_of_row = _images(row_keys, _row_groups(tables, points.group_column, mine))

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from geoprep.labels.encoding import Labels
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.progress import log
 from geoprep.survey.columns import GROUP_COLUMNS, Columns, annotates_points, image_column
 from geoprep.survey.coordinates import Positions, read_positions
 from geoprep.survey.photos import match_photos
+from geoprep.survey.targets import Targets
 from geoprep.tables.table import TEXT, Table, distinct_rows
 
 _DIVE_NAME = r"(r\d{8}_\d{6}_[^/\\.]+)"
@@ -23,7 +23,7 @@ _DIVE_NAME = r"(r\d{8}_\d{6}_[^/\\.]+)"
 class Points:
     ids: np.ndarray
     positions: Positions
-    labels: Labels
+    labels: Targets
     groups: np.ndarray
     names: np.ndarray  # what photos and label tables call each sample; empty if unknown
     photos: np.ndarray  # a Path or None
@@ -37,9 +37,16 @@ class Points:
         ids, groups, names, photos = (values[rows] for values in (self.ids, self.groups, self.names, self.photos))
         return Points(ids, positions, self.labels.take(rows), groups, names, photos, self.group_column)
 
+    def pooled(self, owners: np.ndarray, first: np.ndarray) -> Points:
+        """One sample for each owner: its first row, with the labels of all its rows."""
+        return replace(self.take(first), labels=self.labels.pooled(owners, len(first)))
 
-def read_points(table: Table, columns: Columns, labels: Labels, title: str = "") -> Points:
-    """`labels` has one for each row. `title` is the group of rows that have none."""
+
+def read_points(table: Table, columns: Columns, labels: Targets, title: str = "", annotations: bool = False) -> Points:
+    """`labels` has one for each row. `title` is the group of rows that have none.
+
+    `annotations` says that each row is one point of a sample.
+    """
     positions = read_positions(table, columns.x, columns.y, columns.crs)
     image = image_column(table, by_content=not columns.id)
     names = table.text(image) if image else np.full(len(table), "", TEXT)
@@ -49,10 +56,21 @@ def read_points(table: Table, columns: Columns, labels: Labels, title: str = "")
         groups[groups == ""] = title
     row_numbers = np.arange(len(table)).astype(TEXT)
     points = Points(row_numbers, positions, labels, groups, names, np.full(len(table), None), group_column)
+    annotations = annotations or annotates_points(table)
     if columns.id:
-        ids = _unique_ids(table, table.find(*columns.id) or table.column(columns.id[0]))
-        return replace(points, ids=ids, names=names if image else ids)
-    return _by_image(points, table, image) if image else points
+        samples = _by_id(points, table, table.find(*columns.id) or table.column(columns.id[0]), annotations)
+        samples = samples if image else replace(samples, names=samples.ids)
+    elif image:
+        samples = _by_image(points, table, image, annotations)
+    else:
+        samples = points.pooled(*distinct_rows(groups, positions.x, positions.y)) if annotations else points
+    if len(samples) < len(points):
+        log.info("%s: %d rows describe %d samples.", table.name, len(points), len(samples))
+    elif annotations and columns.kind == "cover" and not annotates_points(table):
+        raise GeoprepError(
+            f"{table.name} has one row for each sample, so a column of class names gives no cover. Give it to --label."
+        )
+    return samples
 
 
 def with_photos(points: Points, table: Table, photos: Sequence[Path], time_offset: float) -> Points:
@@ -76,21 +94,26 @@ def _dives(table: Table, images: np.ndarray) -> np.ndarray:
     return np.full(len(table), name.removesuffix("_latlong"), TEXT)
 
 
-def _unique_ids(table: Table, column: str) -> np.ndarray:
+def _by_id(points: Points, table: Table, column: str, annotations: bool) -> Points:
+    """Only annotations may share an id, and then they are one sample."""
     ids = table.text(column)
     if (ids == "").any():
         row = np.argmax(ids == "") + 1
         raise GeoprepError(f"{table.name}: the id column {column!r} is empty in data row {row}. Fill it in.")
+    points = replace(points, ids=ids)
+    if annotations:
+        points = points.pooled(*distinct_rows(ids, points.positions.x, points.positions.y))
+        ids = points.ids
     repeated = pd.Index(ids.astype(object)).duplicated()
     if repeated.any():
         raise GeoprepError(
             f"{table.name}: the id column {column!r} has repeated values ({listing(dict.fromkeys(ids[repeated]), 5)}). "
             "Choose a column whose values are unique, or leave out --id."
         )
-    return ids
+    return points
 
 
-def _by_image(points: Points, table: Table, column: str) -> Points:
+def _by_image(points: Points, table: Table, column: str, annotations: bool) -> Points:
     """Name samples after their images. Rows that annotate the same image of the same dive become one sample."""
     paths = np.where(points.names == "", points.ids, np.strings.replace(points.names, "\\", "/"))
     files = pd.Series(paths.astype(object)).str.replace(r"^.*/", "", regex=True)
@@ -100,12 +123,10 @@ def _by_image(points: Points, table: Table, column: str) -> Points:
     owners, first = distinct_rows(np.strings.lower(paths), points.groups, x, y)
     # Where one file name lies at several places, a few repeated rows do not show that the table lists points.
     namesakes = points.positions.apart_from_first(pd.factorize(files)[0]).any()
-    if namesakes and len(first) < len(points) and not annotates_points(table) and np.median(np.bincount(owners)) == 1:
+    if namesakes and len(first) < len(points) and not annotations and np.median(np.bincount(owners)) == 1:
         log.info("Column %r has the same file name at different places, so ids are row numbers.", column)
         return points
-    if len(first) < len(points):
-        log.info("%d rows describe %d images, each of which is one sample.", len(points), len(first))
-    images = replace(points.take(first), labels=points.labels.pooled(owners, len(first)))
+    images = points.pooled(owners, first)
     choices = (files.to_numpy(object)[first].astype(TEXT), paths[first], images.groups + "/" + paths[first])
     return replace(images, ids=next((ids for ids in choices if len(set(ids.tolist())) == len(ids)), images.ids))
 

@@ -19,6 +19,8 @@ def patches(
     crs: Annotated[str | None, Option(help="The points' CRS, if not WGS 84 degrees or the raster's.")] = None,
     id: Annotated[list[str] | None, column("Unique names; by default the image name or row number.")] = None,
     label: Annotated[list[str] | None, column("Classes; or repeat it, or use *, for cover columns.")] = None,
+    value: Annotated[list[str] | None, column("Numbers to learn, such as grain size. Takes several.")] = None,
+    cover: Annotated[list[str] | None, column("Percentages, counts or points' classes, learnt as shares.")] = None,
     group: Annotated[str | None, column("The dive or transect.")] = None,
     labels: Annotated[list[str] | None, Option(metavar="TABLE", help="Labels to join by image name.")] = None,
     photos: Annotated[list[str] | None, Option(metavar="DIR", help="Photos to match by name or time.")] = None,

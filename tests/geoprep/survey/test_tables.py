@@ -104,8 +104,9 @@ def test_cover_columns_are_mapped_before_the_largest_is_taken():
     assert classes_of(read_text(text, label=["c.sponge", "c.coral", "c.sand"])) == ["c.sand", None, "c.sand"]
     Path("map.csv").write_text("source,target,name\nc.sponge,0,Reef\nc.coral,0,Reef\nc.sand,1,Sand\nc.total,,\n")
     assert classes_of(read_text(text, "map.csv", label=["c.*"])) == ["Reef", None, "Sand"]
+    assert classes_of(read_text(text, label=["c.*"])) == ["c.sand", None, "c.sand"]
     with pytest.raises(GeoprepError, match="looks like a total"):
-        read_text(text + "1,1,20,30,50,100\n" * 20, label=["c.*"])
+        read_text(text + "1,1,20,30,10,100\n" * 20, label=["c.*"])
 
 
 @given(st.permutations(range(6)), st.lists(st.integers(0, 5), min_size=1))
