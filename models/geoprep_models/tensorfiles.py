@@ -26,10 +26,11 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], facts: Any = None) -> N
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
+    """Copies, since Windows cannot rename or replace a file while a tensor maps it."""
     try:
         with safe_open(path, "pt") as file:
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, json.loads(file.metadata()["facts"])
+            return {name: file.get_tensor(name).clone() for name in names}, json.loads(file.metadata()["facts"])
     except (SafetensorError, FileNotFoundError) as error:
         raise GeoprepError(f"{path} is missing or damaged ({error}). Restore it, or train again.") from None
 

@@ -23,9 +23,9 @@ from geoprep.store.reader import Store
 from geoprep.store.schema import TEST
 from geoprep_models.devices import choose_device
 from geoprep_models.inference.features import usable_samples
+from geoprep_models.networks.dinov2 import dinov2_config, is_dinov2
 from geoprep_models.networks.inputs import ArraySpec, arrays_of
 from geoprep_models.networks.models import ModelSpec
-from geoprep_models.networks.photo_encoders import dinov2_config, is_dinov2
 from geoprep_models.objectives.base import Context, objective_class, settings_of
 from geoprep_models.recipes.catalogue import load_recipe
 from geoprep_models.recipes.schema import Recipe

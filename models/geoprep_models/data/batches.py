@@ -75,7 +75,7 @@ class Batches:
         order = order[rank * share : (rank + 1) * share][first:last]
         if fits:
             if self._resident is None:
-                self._resident = self._load(np.arange(len(self.samples)))
+                self._resident = self._moved(self._load(np.arange(len(self.samples))))
             yield from self._serve(self._resident, order)
             return
         # One buffer is served while the next is decoded, so each gets half of the memory.
@@ -85,7 +85,7 @@ class Batches:
             coming = background.submit(self._load, pieces[0]) if pieces else None
             for number, piece in enumerate(pieces):
                 assert coming is not None
-                buffer = coming.result()
+                buffer = self._moved(coming.result())
                 coming = background.submit(self._load, pieces[number + 1]) if number + 1 < len(pieces) else None
                 yield from self._serve(
                     buffer, random.permutation(len(piece)) if self._shuffle else np.arange(len(piece))
@@ -102,10 +102,11 @@ class Batches:
             for name, array in self._large.items()
         }
         loaded |= {name: values[places] for name, values in self._small.items()}
-        return {
-            name: loaded[name].to(self._device) if torch.is_tensor(loaded[name]) else loaded[name]
-            for name in self.names
-        }
+        return {name: loaded[name] for name in self.names}
+
+    def _moved(self, arrays: Batch) -> Batch:
+        """Only the thread that takes the batches touches the device."""
+        return {name: values.to(self._device) if torch.is_tensor(values) else values for name, values in arrays.items()}
 
     def _serve(self, arrays: Batch, order: np.ndarray) -> Iterator[Batch]:
         on_device = torch.from_numpy(order).to(self._device)

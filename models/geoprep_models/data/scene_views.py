@@ -26,7 +26,8 @@ def windows(images: Tensor, masks: Tensor, least_area: float, rarity: Tensor | N
         centre = torch.where(chosen, (torch.stack([best % 3, best // 3], dim=1) - 1) * (1 - _WINDOW), centre)
         side = torch.where(chosen, _WINDOW, side)
     zoom = torch.diag_embed(torch.cat([side * (_draws(images).view(count, 1) - 0.5).sign(), side], dim=1))
-    grid = functional.affine_grid(torch.cat([zoom, centre[..., None]], dim=2), list(images.shape), align_corners=False)
+    with torch.autocast(images.device.type, enabled=False):  # half precision cannot tell 512 columns apart
+        grid = functional.affine_grid(torch.cat([zoom, centre[..., None]], 2), list(images.shape), align_corners=False)
     cropped = functional.grid_sample(masks[:, None].float(), grid, "nearest", "border", align_corners=False)
     return functional.grid_sample(images, grid, "bilinear", "border", align_corners=False), cropped[:, 0].long()
 

@@ -54,7 +54,7 @@ class TileInputs(nn.Module):
         """Slopes east and south, steepness on two scales of sensitivity, and position indices."""
         relief = (heights - heights.nanmean(dim=(2, 3), keepdim=True)) / self.step
         east, south = torch.gradient(relief, dim=(3, 2))
-        steepness = torch.hypot(east, south)
+        steepness = (east * east + south * south).sqrt()  # ONNX has no hypot
         filled = torch.cat([relief.nan_to_num(0), known.float()], dim=1)
         indices = []
         for window in _TPI_WINDOWS:

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from geoprep.runtime.errors import GeoprepError
 from geoprep_models.data.augment import Warp, photo_view
 from geoprep_models.data.batches import Batch
-from geoprep_models.networks.backbones import timm_network
+from geoprep_models.networks.backbones import timm_trunk, trial_output
 from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.compact import by_band
+from geoprep_models.networks.dinov2 import dinov2_network
 from geoprep_models.networks.inputs import ArraySpec
 from geoprep_models.recipes.schema import Augment, Network
 
@@ -52,6 +52,7 @@ class PhotoEncoder(CameraEncoder):
 
     def __init__(self, array: str, spec: ArraySpec, network: Network) -> None:
         super().__init__(array, min(network.photo_size, spec.shape[1]), spec.mean, spec.spread)
+        shape = (spec.shape[0], self.size, self.size)
         if network.photo_encoder == "compact":
             layers: list[nn.Module] = []
             for stage in range(1, 5):
@@ -59,14 +60,8 @@ class PhotoEncoder(CameraEncoder):
                 layers += [nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
             self.network: nn.Module = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
         else:
-            self.network = timm_network(
-                network.photo_encoder, network.pretrained, in_chans=spec.shape[0], num_classes=0
-            )
-        with torch.no_grad():
-            self.width = self.learned_width = self.network.eval()(
-                torch.zeros(1, spec.shape[0], self.size, self.size)
-            ).shape[1]
-        self.network.train()
+            self.network = timm_trunk(network.photo_encoder, network.pretrained, shape)
+        self.width = self.learned_width = trial_output(self.network, network.photo_encoder, shape).shape[1]
 
     def forward(self, batch: Batch) -> Tensor:
         return self.network(self.normalised(batch).nan_to_num(0))
@@ -90,34 +85,6 @@ class GreyPhotoEncoder(CameraEncoder):
 
     def forward(self, batch: Batch) -> Tensor:
         return self.shared.learned(self.as_patches(batch))
-
-
-def is_dinov2(name: str) -> bool:
-    """A hub name or a folder, as opposed to a timm model's name."""
-    return "/" in name or "\\" in name
-
-
-def dinov2_config(name: str) -> dict[str, Any]:
-    from transformers import AutoConfig
-
-    try:
-        config = AutoConfig.from_pretrained(name)
-    except (OSError, ValueError) as error:
-        raise GeoprepError(
-            f"The photo encoder {name} is neither a folder nor a model that can be fetched: {error}"
-        ) from None
-    if config.model_type != "dinov2":
-        raise GeoprepError(f"The photo encoder {name} is a {config.model_type} model, not DINOv2.")
-    return config.to_diff_dict()
-
-
-def dinov2_network(name: str, config: dict[str, Any], download: bool) -> Any:
-    from transformers import Dinov2Config, Dinov2Model
-
-    network = (
-        Dinov2Model.from_pretrained(name, use_safetensors=True) if download else Dinov2Model(Dinov2Config(**config))
-    )
-    return network.requires_grad_(False)
 
 
 class Dinov2Encoder(CameraEncoder):

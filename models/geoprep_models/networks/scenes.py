@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from geoprep_models.data.augment import Warp, photo_view
 from geoprep_models.data.batches import Batch
-from geoprep_models.networks.backbones import timm_network
+from geoprep_models.networks.backbones import timm_pyramid
 from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.compact import by_band
+from geoprep_models.networks.dinov2 import dinov2_network
 from geoprep_models.networks.mit import SIZES, MixTransformer
-from geoprep_models.networks.photo_encoders import dinov2_network, resized
+from geoprep_models.networks.photo_encoders import resized
 from geoprep_models.recipes.schema import Augment, Network
 
 _LUMA = [0.299, 0.587, 0.114]
@@ -64,11 +65,12 @@ class PyramidEncoder(SceneEncoder):
     def __init__(self, network: Network) -> None:
         super().__init__(network, max(32, network.photo_size))
         name = network.photo_encoder
-        built: Any = (
-            MixTransformer(name) if name in SIZES else timm_network(name, network.pretrained, features_only=True)
-        )
-        self.network = built
-        self.widths = list(built.widths if name in SIZES else built.feature_info.channels())[-4:]
+        if name in SIZES:
+            self.network: nn.Module = MixTransformer(name)
+            self.widths = list(SIZES[name][0])
+        else:
+            self.network, widths = timm_pyramid(name, network.pretrained, 3)
+            self.widths = widths[-4:]
         self.width = self.learned_width = self.widths[-1]
 
     def maps(self, normalised: Tensor) -> list[Tensor]:

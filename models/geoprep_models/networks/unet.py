@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from geoprep_models.networks.backbones import timm_network
+from geoprep_models.networks.backbones import timm_pyramid
 from geoprep_models.recipes.schema import Network
 
 REFERENCE_WIDTHS = (64, 128, 256, 512, 1024)
@@ -40,8 +40,7 @@ class Pyramid(nn.Module):
         if network.encoder in ("compact", "unet"):
             self.stages.extend(convolutions(a, b, b) for a, b in itertools.pairwise(self.widths))
         else:
-            self.backbone = timm_network(network.encoder, network.pretrained, in_chans=channels, features_only=True)
-            self.widths[1:] = self.backbone.feature_info.channels()  # type: ignore[union-attr, operator]
+            self.backbone, self.widths[1:] = timm_pyramid(network.encoder, network.pretrained, channels)
 
     def forward(self, inputs: Tensor) -> list[Tensor]:
         maps = [self.stages[0](inputs)]
