@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from geoprep_models.evaluation.probes import fit_probe
 
 import geoprep
 import geoprep_models
@@ -13,7 +14,6 @@ from benchmarks.harness import Row
 from benchmarks.peers import simclr_script
 from geoprep.splits.saved import Split
 from geoprep.synthetic.reef import generate_reef
-from geoprep_models.evaluation.probes import fit_probe
 
 
 def run(work: Path) -> Iterator[Row]:

@@ -19,9 +19,9 @@ from benchmarks.studies.reefs import trained
 from benchmarks.studies.trials import print_table, side_by_side
 from geoprep.raster.stack import open_stack
 from geoprep.synthetic.reef import HABITATS, Reef, generate_reef
+from geoprep_models.heads.ensemble import Ensemble
+from geoprep_models.heads.ensemble_fitting import fit_ensemble
 from geoprep_models.inference.sliding import Slider
-from geoprep_models.networks.heads import Ensemble
-from geoprep_models.training.ensembles import fit_ensemble
 
 SEEDS, KILOMETRES, SIZE, SPACING, REPEATS = range(1, 11), (1.5, 3, 6), 768, 4, 2  # the spacing is in cells of 2 m
 

@@ -13,6 +13,7 @@ Out = Annotated[str, Option("-o", "--out", help="Where to write.", show_default=
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, Option(min=0, help="Fixes everything random.")]
+Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:N or mps; by default the best at hand.")]
 Workers = Annotated[int | None, Option(help="Threads; by default one a core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Compute on this Dask cluster.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from where a stopped job got to.")]

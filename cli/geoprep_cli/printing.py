@@ -92,7 +92,7 @@ def _split(facts: dict[str, Any]) -> None:
     _table(["", *facts["parts"]], rows)
 
 
-def _scores(metrics: dict[str, Any]) -> None:
+def _scores(metrics: Any) -> None:
     _table(*score_tables.score_table(metrics))
     synthetic = ["The data is synthetic."] if metrics["synthetic"] else []
     print(
@@ -118,7 +118,7 @@ def _run(facts: dict[str, Any]) -> None:
 
 def _map(facts: dict[str, Any]) -> None:
     cells = "{:,} x {:,} cells of {:.4g} x {:.4g} m".format(facts["width"], facts["height"], *facts["cell_metres"])
-    print(f"{facts['path']}{' (synthetic)' * facts['synthetic']}: {cells}")
+    print(f"{facts['path']}{' (synthetic)' if facts['synthetic'] else ''}: {cells}")
     areas = facts["areas"]
     _table(["Class", "Hectares", "Share"], [[a["class"], f"{a['hectares']:,.1f}", f"{a['share']:.1%}"] for a in areas])
     if "hectares_applicable" in areas[0]:

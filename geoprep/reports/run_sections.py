@@ -2,7 +2,6 @@
 
 import io
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,31 +9,30 @@ from geoprep.labels.legend import Legend
 from geoprep.reports import charts, gallery
 from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
 from geoprep.results import score_tables
-from geoprep.results.run import read_history, read_metrics, read_run
+from geoprep.results.metrics import Metrics
+from geoprep.results.run import RunFacts, read_history, read_metrics, read_run
 from geoprep.runtime.errors import listing
 from geoprep.runtime.json_files import read_json
 
 
 def run_sections(run: Path) -> list[Section]:
     facts, metrics = read_run(run), read_metrics(run)
-    recipe, store = facts["recipe"], facts["store"]
+    store, inputs = facts.store, [name for arrays in facts.model["normalisation"].values() for name in arrays]
     overview = [
-        ["Recipe", f"{recipe['name']}: {recipe['summary']}"],
-        [
-            "Store",
-            f"{Path(store['path']).name}: {store['samples']:,} samples, {facts['labels']:,} labels to learn from",
-        ],
-        ["Inputs", listing(name for arrays in facts["normalisation"].values() for name in arrays)],
-        ["Training", f"{facts['steps']:,} steps on {facts['saw']}; {facts['seconds']:,.0f} s on {facts['device']}"],
+        ["Recipe", "{name}: {summary}".format(**facts.recipe)],
+        ["Store", f"{Path(store.path).name}: {store.samples:,} samples, {facts.labels:,} labels to learn from"],
+        ["Inputs", listing(inputs)],
+        ["Training", f"{facts.steps:,} steps on {facts.saw}; {facts.seconds:,.0f} s on {facts.device}"],
     ]
-    sections = [Section(f"Run {run.resolve().name}", [SYNTHETIC_NOTE] * store["synthetic"], [Listing(overview)])]
-    sections += [scores(metrics)] if metrics else []
-    if metrics and facts["segments"]:
+    sections = [Section(f"Run {run.resolve().name}", [SYNTHETIC_NOTE] if store.synthetic else [], [Listing(overview)])]
+    if metrics:
+        sections.append(scores(metrics))
+    if metrics and (run / "examples.npz").exists():
         sections.append(_predictions(run, facts, metrics))
-    return [*sections, _training(run, Legend.from_json(facts["classes"]))]
+    return [*sections, _training(run, Legend.from_json(facts.model["classes"]))]
 
 
-def scores(metrics: dict[str, Any], brief: bool = False) -> Section:
+def scores(metrics: Metrics, brief: bool = False) -> Section:
     header, rows = score_tables.score_table(metrics)
     section = Section(
         "Scores", [score_tables.verdict(metrics), *metrics["notes"], *score_tables.further_facts(metrics)]
@@ -66,11 +64,11 @@ def scores(metrics: dict[str, Any], brief: bool = False) -> Section:
     return section
 
 
-def _predictions(run: Path, facts: dict[str, Any], metrics: dict[str, Any]) -> Section:
-    legend = Legend.from_json(facts["classes"])
+def _predictions(run: Path, facts: RunFacts, metrics: Metrics) -> Section:
+    legend = Legend.from_json(facts.model["classes"])
     confusion = np.array(metrics["test"]["confusion"])
     with np.load(io.BytesIO((run / "examples.npz").read_bytes())) as tiles:
-        rows = gallery.image_row(tiles["image"], facts["cell_metres"])
+        rows = gallery.image_row(tiles["image"], facts.model["cell_metres"])
         rows |= {name.title(): gallery.class_colors(tiles[name], legend) for name in ("truth", "prediction")}
     shares = {
         name: (100 * confusion.sum(axis) / confusion.sum()).tolist() for name, axis in (("true", 1), ("predicted", 0))

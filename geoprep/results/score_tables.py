@@ -1,8 +1,8 @@
 """How scores are written, on the terminal and in reports alike."""
 
-from typing import Any
+from geoprep.results.metrics import Figure, Metrics, Scores
 
-FIGURES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "miou": "mIoU"}
+FIGURES: dict[Figure, str] = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "miou": "mIoU"}
 CONTROLS = {
     "majority": "Majority class",
     "depth": "Depth alone",
@@ -13,11 +13,11 @@ CONTROLS = {
 }
 
 
-def figures_in(metrics: dict[str, Any]) -> list[str]:
+def figures_in(metrics: Metrics) -> list[Figure]:
     return [name for name in FIGURES if name in metrics["test"]]
 
 
-def with_interval(scores: dict[str, Any], figure: str, sign: str = "") -> str:
+def with_interval(scores: Scores, figure: Figure, sign: str = "") -> str:
     """
     >>> with_interval({"miou": 0.5, "intervals": {"miou": [0.4, 0.61]}}, "miou")
     '0.500 (0.40 to 0.61)'
@@ -28,7 +28,7 @@ def with_interval(scores: dict[str, Any], figure: str, sign: str = "") -> str:
     )
 
 
-def score_table(metrics: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+def score_table(metrics: Metrics) -> tuple[list[str], list[list[str]]]:
     """A header and rows: the model, then its controls."""
     methods = {metrics["recipe"]: metrics["test"]} | {CONTROLS.get(k, k): v for k, v in metrics["controls"].items()}
     figures = figures_in(metrics)
@@ -36,7 +36,7 @@ def score_table(metrics: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     return ["Method", *(FIGURES[figure] for figure in figures)], rows
 
 
-def probe_table(metrics: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+def probe_table(metrics: Metrics) -> tuple[list[str], list[list[str]]]:
     """Accuracy by input and by the way that the features are read."""
     ways = {"linear": "Linear probe", "neighbours": "Nearest neighbours", "fine_tuned": "Fine-tuned"}
     probes = metrics.get("probes", {})
@@ -45,7 +45,7 @@ def probe_table(metrics: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     return ["Accuracy from", *(ways[way] for way in used)], rows
 
 
-def further_facts(metrics: dict[str, Any]) -> list[str]:
+def further_facts(metrics: Metrics) -> list[str]:
     lines = []
     if "retrieval" in metrics:
         found = metrics["retrieval"]
@@ -74,14 +74,14 @@ def further_facts(metrics: dict[str, Any]) -> list[str]:
     return lines
 
 
-def score_caption(metrics: dict[str, Any]) -> str:
+def score_caption(metrics: Metrics) -> str:
     test, split = metrics["test"], metrics["split"]
     how = f"{split['folds']} folds by {split['by']}, pooled" if split.get("folds") else f"split by {split['by']}"
     how = {"own": "the data set's own split", "another store": "of another store"}.get(split["by"], how)
     return f"{test['samples']:,} test samples ({how}). 95% intervals from resampling {test['blocks']} blocks."
 
 
-def verdict(metrics: dict[str, Any]) -> str:
+def verdict(metrics: Metrics) -> str:
     """One sentence on the model against its strongest control."""
     if not metrics["lead"]:
         return "There are no controls to compare with."

@@ -7,6 +7,7 @@ from .api.suggest import suggest as suggest
 from .api.train import train as train
 from .data.dataset import Dataset as Dataset
 from .data.loading import loader as loader
+from .networks.models import Model as Model
 from .recipes.catalogue import zoo as zoo
-from .runs import Run as Run
-from .runs import load as load
+from .runs.run import Run as Run
+from .runs.run import load as load

@@ -48,4 +48,4 @@ def test_every_recipe_trains_on_the_device(recipe, stores, tiny_dinov2, no_repor
         settings |= {"network.photo_encoder": str(tiny_dinov2), "network.photo_size": 56}
     target = stores[kind] if recipe.endswith(("uda", "adapt")) else None
     run = geoprep_models.train(recipe, stores[kind], target=target, out="run", set=settings)
-    assert np.isfinite(pd.read_csv("run/logs/history.csv")["loss"]).all() and run.facts["device"] == "cuda"
+    assert np.isfinite(pd.read_csv("run/logs/history.csv")["loss"]).all() and run.facts.device == "cuda"

@@ -9,8 +9,8 @@ import geoprep
 import geoprep_models
 from geoprep.raster.terrain import same_size
 from geoprep.synthetic.country import write_country
-from geoprep_models.api import predict as predicting
 from geoprep_models.data.augment import terrain_view
+from geoprep_models.inference.blending import Blender
 from geoprep_models.recipes.schema import Augment
 
 TINY = {"steps": 60, "network.width": 8}
@@ -43,7 +43,7 @@ def test_raw_tiles_are_mapped_on_the_training_grid_without_seams(land, monkeypat
     folder, _, run = land
     heights = geoprep.align(folder / "dem", crs=3006, res=30)
     maps = [geoprep_models.predict(run, folder / "dem", out="a.tif")]
-    monkeypatch.setattr(predicting, "_TILE_BLOCK", 64)
+    monkeypatch.setattr(Blender, "block", 64)
     maps.append(geoprep_models.predict(run, heights, report=False, out="b.tif"))
     with (
         rasterio.open(maps[0].layer("probabilities")) as first,

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import geopandas
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import rasterio
@@ -16,11 +15,12 @@ from scipy.stats import entropy
 import geoprep
 import geoprep_models
 from geoprep import GeoprepError
-from geoprep_models.api import predict as predicting
-from geoprep_models.networks.heads import Ensemble
-from geoprep_models.networks.trust import Trust
-from geoprep_models.training import ensembles
-from geoprep_models.training.trusting import calibrate
+from geoprep_models.heads import ensemble_fitting
+from geoprep_models.heads.base import Examples
+from geoprep_models.heads.calibration import calibrate
+from geoprep_models.heads.ensemble import Ensemble
+from geoprep_models.heads.trust import Trust
+from geoprep_models.inference.sliding import Slider
 from tests.scenes import in_feet
 
 TINY = {"steps": 10, "batch_size": 32, "network.width": 8}
@@ -66,7 +66,7 @@ def answers_at(run, raster, made, count=300, **options):
 def test_every_layer_at_a_cell_is_the_models_answer_for_the_patch_cut_there(habitat, habitat_map, depth):
     (run, layer), model = habitat, habitat[0].model()
     row, column, features = answers_at(run, depth[:, :300, :270], habitat_map, size=8, scale=3, layer=layer)
-    shares, trust = model.classify(features).softmax(1).numpy(), model.trust
+    shares, trust = model.answer(features).softmax(1).numpy(), model.trust
     layers = {
         name: read(habitat_map.layer(name))[:, row, column]
         for name in ("classes", "probabilities", "entropy", "set_size", "novelty", "applicability")
@@ -92,7 +92,7 @@ def test_gaps_areas_and_polygons(habitat_map, depth):
 
 
 def test_a_map_does_not_depend_on_blocks_or_workers(habitat, habitat_map, depth, monkeypatch):
-    monkeypatch.setattr(predicting, "_PATCH_BLOCK", 64)
+    monkeypatch.setattr(Slider, "block", 64)
     again = geoprep_models.predict(
         habitat[0], depth[:, :300, :270], layer=habitat[1], workers=1, report=False, out="m.tif"
     )
@@ -102,13 +102,13 @@ def test_a_map_does_not_depend_on_blocks_or_workers(habitat, habitat_map, depth,
 
 @pytest.mark.parametrize(("settings", "stride"), [({"network.encoder": "resnet10t"}, None), ({}, 3)])
 def test_patch_by_patch_at_a_stride(reef_store, depth, settings, stride):
-    run = geoprep_models.train("supervised", reef_store, out="run", set=TINY | {"steps": 2} | settings)
+    run = geoprep_models.train("supervised", reef_store, out="run", set={"steps": 2, "batch_size": 32} | settings)
     made = geoprep_models.predict(run, depth[:, :99, :90], stride=stride, report=False, out="m.tif")
     row, column, features = answers_at(run, depth[:, :99, :90], made, 30, size=16)
     assert made.source.grid.res == (2 * (stride or 4),) * 2
     assert_allclose(
         read(made.layer("probabilities"))[:, row, column].T,
-        run.model().classify(features).softmax(1).detach(),
+        run.model().answer(features).softmax(1).detach(),
         atol=1e-4,
     )
 
@@ -166,12 +166,12 @@ def test_without_labels_there_are_terrain_types_and_photos_to_label_first():
 
 
 def test_the_ensembles_trees_vote_as_scikit_learns():
-    random, head = np.random.default_rng(0), Ensemble()
+    random, head = np.random.default_rng(0), Ensemble(4, 3)
     features = random.normal(size=(400, 12)).astype("float32")
     labels = np.array([0, 1, 3])[(features[:, 5] > 0) + (features[:, 1] * features[:, 7] > 0.5).astype(int)]
-    ensembles.fit_ensemble(head, features, labels, (4, 3), labels, [], [])
-    members = ensembles._Members(features, labels, 4, 3)
-    expected = members.votes(members.forest(np.arange(400), ensembles._TREES), np.arange(400))
+    known, members = Examples(features, labels, labels, balance=1), ensemble_fitting._Members(4, 3)
+    head.fit(known, [], [])
+    expected = members.votes(members.forest(known, ensemble_fitting._TREES), features)
     for votes in (head.traced_votes, head._compiled_votes):
         assert_allclose(votes(torch.from_numpy(features[:, 3:])), expected, atol=1e-5)
     assert 2 not in head(torch.from_numpy(features)).argmax(1)
@@ -189,7 +189,7 @@ def test_calibration_finds_the_temperature_and_covers_nine_in_ten():
 
 def test_onnx_gives_torchs_probabilities_for_real_patches(habitat):
     run, batch = habitat[0], next(iter(geoprep_models.loader(habitat[0].store(), split=None, batch_size=200)))
-    session = onnxruntime.InferenceSession(geoprep_models.export(run, out="m.onnx"))
+    session = pytest.importorskip("onnxruntime").InferenceSession(geoprep_models.export(run, out="m.onnx"))
     theirs = session.run(None, {name: batch[name].numpy() for name in ("patch_8", "patch_8x3")})[0]
     assert_allclose(theirs, run.model()(batch).softmax(1).detach(), atol=1e-4)
     assert str(Path(geoprep_models.__file__).parent).encode() not in Path("m.onnx").read_bytes()

@@ -11,22 +11,12 @@ import zarr
 
 import geoprep
 import geoprep_models
-from geoprep.synthetic.reef import generate_reef
 from geoprep_cli.app import main
 from geoprep_models.recipes.catalogue import names
+from tests.small import allow_sizes
 
 TINY = ["steps=2", "batch_size=8", "network.width=4"]
 ELSEWHERE = ("unet", "segformer", "mars")
-
-
-@pytest.fixture(scope="module")
-def photo_store(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("photos")
-    generate_reef(size=300, dives=3, spacing=16, seed=3).write(folder, photos=True)
-    options = {"label": "habitat", "photos": folder / "photos", "photo_size": 16, "size": 8, "random": 30}
-    store = geoprep.patches(folder / "bathymetry.tif", folder / "dives.csv", out=folder / "s.zarr", **options)
-    geoprep.split(store)
-    return store
 
 
 @pytest.mark.parametrize(
@@ -34,12 +24,16 @@ def photo_store(tmp_path_factory):
     [
         *(name for name in names() if not name.startswith((*ELSEWHERE, "dinov2"))),
         *(f"autoencoder objective.kind={kind}" for kind in ("masked", "variational")),
+        "paired-dual data.input=photo",
         "paired-shared objective.lone_patches=true",
         "dinov2 steps=0 network.photo_size=28 network.photo_encoder={dinov2}",
         "paired-dual network.photo_size=28 network.photo_encoder={dinov2}",
     ],
 )
-def test_a_recipe_trains_and_its_saved_model_gives_its_score(words, photo_store, tiny_dinov2, capsys, no_reports):
+def test_a_recipe_trains_and_its_saved_model_gives_its_score(
+    words, photo_store, tiny_dinov2, capsys, no_reports, monkeypatch
+):
+    allow_sizes(monkeypatch)
     recipe, *settings = words.format(dinov2=tiny_dinov2).split()
     with pytest.raises(SystemExit) as ended:
         main(["train", recipe, str(photo_store.path), "--set", *TINY, *settings, "-o", "run", "--json"])

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from geoprep_models.evaluation.probes import fit_probe
 from geoprep_models.evaluation.scores import confusions, lead, scores
+from geoprep_models.heads.base import Examples
+from geoprep_models.heads.linear import fit_probe
 
 FIGURES = ("accuracy", "macro_f1", "miou")
 
@@ -34,4 +35,4 @@ def test_a_probe_learns_from_unscaled_features_and_never_guesses_an_unseen_class
     random = np.random.default_rng(0)
     labels = random.choice(present, 300)
     features = (np.eye(4)[labels] + random.normal(0, 0.1, (300, 4))).astype("float32") * 50 + 1000
-    assert (fit_probe(features, labels, np.arange(300) // 30, 5).predict(features) == labels).all()
+    assert (fit_probe(Examples(features, labels, np.arange(300) // 30), 5).predict(features) == labels).all()

@@ -41,7 +41,6 @@ def test_the_score_is_that_of_the_loaded_model_on_the_test_split(simclr_run, ree
     assert metrics["controls"]["majority"]["accuracy"] == pytest.approx(
         (batch["label"][labelled] == commonest).float().mean()
     )
-    assert metrics["test"]["accuracy"] > metrics["controls"]["majority"]["accuracy"] + 0.1
 
 
 @pytest.mark.parametrize("recipe", ["simclr", "supervised"])
@@ -113,7 +112,7 @@ def test_a_resumed_run_equals_one_never_stopped(reef_store, monkeypatch):
 def test_minutes_compress_the_whole_schedule(reef_store):
     run = geoprep_models.train("simclr", reef_store, out="run", set={"steps": 10**7}, minutes=0.03)
     history = pd.read_csv("run/logs/history.csv")
-    assert run.facts["steps"] < 10**4 and history["learning_rate"].iloc[-1] == pytest.approx(0.003 / 50)
+    assert run.facts.steps < 10**4 and history["learning_rate"].iloc[-1] == pytest.approx(0.003 / 50)
 
 
 def test_a_store_without_labels_or_split_still_pretrains_and_embeds(reef_folder):

@@ -1,6 +1,7 @@
 """Two processes under torchrun. Run as a program, this file is what each of them does."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -49,7 +50,24 @@ def test_two_ranks_equal_one_on_the_joined_batch_and_share_out_the_samples(input
         first["seen"].shape == second["seen"].shape == (6, 8) and len({*first["seen"].flat, *second["seen"].flat}) == 96
     )
     assert len({*first["draws"], *second["draws"]}) == 12  # no two steps or ranks augment alike
-    assert geoprep_models.Run("run").facts["steps"] == 6 and not list(Path().glob(".*"))
+    assert geoprep_models.Run("run").facts.steps == 6 and not list(Path().glob(".*"))
+
+
+def test_two_tasks_of_srun_train_one_run(inputs):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    job = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NODELIST": "127.0.0.1"}
+    job |= {"MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo", "SLURM_JOB_NAME": "train", "SLURM_NODEID": "0"}
+    tasks = [
+        subprocess.Popen(
+            [sys.executable, __file__, inputs / "s.zarr"],
+            env=os.environ | job | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank},
+        )
+        for rank in "01"
+    ]
+    assert [task.wait(300) for task in tasks] == [0, 0]
+    np.testing.assert_array_equal(np.load("0.npz")["weights"], np.load("1.npz")["weights"])
+    assert geoprep_models.Run("run").facts.steps == 6
 
 
 if __name__ == "__main__":

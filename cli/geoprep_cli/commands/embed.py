@@ -8,6 +8,7 @@ def embed(
     store: options.StorePath,
     out: options.Out,
     overwrite: options.Overwrite = False,
+    device: options.Device = None,
     json: options.Json = False,
 ) -> None:
     """Write each sample's features to .parquet, .npz or .npy."""

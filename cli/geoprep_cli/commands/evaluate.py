@@ -11,6 +11,7 @@ def evaluate(
     run: options.RunPath,
     store: Annotated[str | None, Argument()] = None,
     fine_tune: Annotated[bool, Option("--fine-tune", help="Also fine-tune each encoder; slow.")] = False,
+    device: options.Device = None,
     json: options.Json = False,
 ) -> None:
     """Show a run's test scores beside its controls."""

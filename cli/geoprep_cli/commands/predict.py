@@ -26,6 +26,7 @@ def predict(
     resume: options.Resume = False,
     dry_run: options.DryRun = False,
     overwrite: options.Overwrite = False,
+    device: options.Device = None,
     json: options.Json = False,
 ) -> None:
     """Map a raster, with layers that say where to trust it; or segment images."""

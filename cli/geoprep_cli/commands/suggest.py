@@ -13,6 +13,7 @@ def suggest(
     store: Annotated[str | None, Argument()] = None,
     count: Annotated[int, Option(metavar="N", help="How many to list.")] = 100,
     overwrite: options.Overwrite = False,
+    device: options.Device = None,
     json: options.Json = False,
 ) -> None:
     """List the photos to label first, as a CSV."""

@@ -1,33 +1,50 @@
 """`geoprep embed`: each sample's features, for use elsewhere."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from geoprep.runtime.arguments import PathLike
-from geoprep.runtime.errors import GeoprepError, require_choice
-from geoprep.runtime.staging import Output, staged
+from geoprep.runtime.errors import require_choice
+from geoprep.runtime.options import Input, MayWrite, command
+from geoprep.runtime.staging import staged
 from geoprep.store.reader import Store
-from geoprep_models.devices import choose_device
-from geoprep_models.inference.features import features, require_compatible, usable_samples
-from geoprep_models.networks.models import Classifier
-from geoprep_models.runs import Run
+from geoprep_models.api.options import RUN_DOC, UsesRun
+from geoprep_models.data.subsets import usable_samples
+from geoprep_models.networks.models import SampleModel
+from geoprep_models.networks.running import features
+from geoprep_models.runs.run import Run
+from geoprep_models.runs.suiting import require_compatible
 
 
-def embed(run: PathLike, store: PathLike, *, out: PathLike | None = None, overwrite: bool = False) -> np.ndarray:
-    """Features as (sample, feature) in the store's order, also written to `out` if it is given.
+@dataclass(frozen=True, kw_only=True)
+class EmbedOptions(MayWrite, UsesRun):
+    run: Input[PathLike] = field(kw_only=False, doc=RUN_DOC)
+    store: Input[PathLike] = field(kw_only=False, doc="The samples.")
+
+
+@command(EmbedOptions)
+def embed(options: EmbedOptions) -> np.ndarray:
+    """Compute each sample's features.
 
     `out` may end in .npy (the features alone), .npz or .parquet (with each sample's id, position and label).
+
+    Returns:
+        The features as (sample, feature), in the store's order.
+
+    Examples:
+        >>> len(geoprep_models.embed("runs/habitat", "reef.zarr")) == geoprep.info("reef.zarr")["samples"]
+        True
     """
-    opened, model = Store(store), Run(run).model().to(choose_device())
-    if not isinstance(model, Classifier):
-        raise GeoprepError(f"{run} is a segmentation run; it has no single embedding for a sample.")
-    require_compatible(model.spec, opened)
-    if out is None:
+    opened, run, output = Store(options.store), Run(options.run), options.output
+    model = run.task.embedder(run.model()).to(run.device(options.device))
+    require_compatible(run.spec, opened)
+    if output is None:
         return _features(model, opened)
-    suffix = Path(out).suffix.lower()
+    suffix = Path(output.path).suffix.lower()
     require_choice("The ending of -o", suffix, (".parquet", ".npz", ".npy"))
-    with staged(Output(out, overwrite, [run, store]), "file") as draft, draft.open("wb") as file:
+    with staged(output.reading(opened.header.sources), "file") as draft, draft.open("wb") as file:
         values = _features(model, opened)
         columns = {name: opened[name] for name in ("id", "x", "y", "label") if name in opened}
         if suffix == ".npy":
@@ -42,7 +59,7 @@ def embed(run: PathLike, store: PathLike, *, out: PathLike | None = None, overwr
     return values
 
 
-def _features(model: Classifier, store: Store) -> np.ndarray:
+def _features(model: SampleModel, store: Store) -> np.ndarray:
     """NaN for a sample that lacks the model's input."""
     usable = np.flatnonzero(usable_samples(store, model.modality))
     values = np.full((len(store), model.encoder().width), np.nan, np.float32)

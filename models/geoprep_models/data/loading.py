@@ -72,12 +72,24 @@ def loader(
     """A DataLoader of dicts of tensors. Each sample comes once an epoch; patches keep NaN where they have no data.
 
     Args:
+        store: The store to read.
         arrays: Names in the store, and "index" for each sample's place in it. By default the label and all pixels.
         split: "train", "validation", "test", or None for all samples.
+        batch_size: Samples in a batch.
         fold: On a store with folds, the one that is the test set.
+        shuffle: Give each epoch a new order.
+        drop_last: Leave out an epoch's last batch if it is short.
+        seed: Fixes the orders.
         memory: The most bytes to hold. Samples that fit are read once and shuffled fully.
         device: Where the samples are kept and the batches made.
         options: Passed to DataLoader, such as `num_workers`. The default of none is fastest.
+
+    Returns:
+        A loader whose every pass is one epoch.
+
+    Examples:
+        >>> next(iter(geoprep_models.loader("reef.zarr", "patch_16", batch_size=4)))["patch_16"].shape
+        torch.Size([4, 1, 16, 16])
     """
     opened = Store(store)
     samples = samples_in(opened, split, fold)

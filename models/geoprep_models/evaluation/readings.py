@@ -1,60 +1,60 @@
 """Other ways to read a run's encoders: by input, by nearest neighbours, by fine-tuning and by retrieval."""
 
-import tempfile
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from sklearn.linear_model import Ridge
 
-from geoprep.labels.legend import UNLABELLED
-from geoprep.store.schema import TRAIN
-from geoprep_models.evaluation.controls import Examples, linear_probe, nearest_features
+from geoprep.results.metrics import Retrieval, Scores
+from geoprep.store.reader import Store
+from geoprep_models.data.subsets import at_most, usable_samples
+from geoprep_models.evaluation.controls import linear_probe, nearest_features
+from geoprep_models.evaluation.scores import scores
 from geoprep_models.evaluation.trial import Fold, Trial
-from geoprep_models.inference.features import outputs
+from geoprep_models.heads.base import Examples
+from geoprep_models.networks.models import SampleModel
+from geoprep_models.networks.running import features
 
-_CANDIDATES = 100
+_CANDIDATES, _PLOTTED = 100, 1000
 
 
-def guesses_by_reading(
-    trial: Trial, fine_tune: bool
-) -> tuple[dict[tuple[str, str], np.ndarray], np.ndarray, dict[str, Any]]:
-    """Guesses by (input, way) for the tested samples that have every input; those samples; and retrieval."""
-    store, spec = trial.store, trial.run.spec
-    kinds = list(spec.normalisation)
-    complete = store["has_photo"] if "photo" in kinds else np.ones(len(store), bool)
+def readings(trial: Trial, figures: Sequence[str]) -> tuple[dict[str, dict[str, Scores]], Retrieval | None]:
+    """Scores by input and way, on the tested samples that have every input; and retrieval, if there are two inputs."""
+    kinds = list(trial.spec.normalisation)
+    complete = np.all([usable_samples(trial.store, kind) for kind in kinds], axis=0)
     folds = [Fold(f.number, f.known[complete[f.known]], f.tested[complete[f.tested]]) for f in trial.folds]
     folds = [fold for fold in folds if len(fold.known) and len(fold.tested)]
     inputs = {kind: (kind,) for kind in kinds} | ({"both": tuple(kinds)} if len(kinds) > 1 else {})
-    labels, guesses, ranks = trial.classes(store, store["label"]), defaultdict(list), []
+    guesses, ranks = defaultdict(list), []
     for fold in folds:
         known = {kind: trial.features(fold, kind, fold.known) for kind in kinds}
         tested = {kind: trial.features(fold, kind, fold.tested) for kind in kinds}
         for name, parts in inputs.items():
-            examples = Examples(
-                np.hstack([known[kind] for kind in parts]), labels[fold.known], trial.clusters[fold.known]
-            )
-            for way, method in (("linear", linear_probe), ("neighbours", nearest_features)):
-                guesses[name, way].append(method(examples, np.hstack([tested[kind] for kind in parts])))
-            if fine_tune:
-                guesses[name, "fine_tuned"].append(_fine_tuned(trial, fold, parts, labels))
-        ranks += [_photo_ranks(known, tested)] if len(kinds) > 1 else []
-    retrieval = {}
-    if ranks:
-        found = np.concatenate([rank for rank, _ in ranks])
-        retrieval = {
-            "top1": float(np.mean(found <= 1)),
-            "top5": float(np.mean(found <= 5)),
-            "candidates": round(np.mean([n for _, n in ranks])),
-        }
-    samples = np.concatenate([np.empty(0, int), *(fold.tested for fold in folds)])
-    return {key: np.concatenate(parts) for key, parts in guesses.items()}, samples, retrieval
+            given, asked = (np.hstack([values[kind] for kind in parts]) for values in (known, tested))
+            examples = Examples(given, trial.truth(fold.known), trial.clusters[fold.known])
+            guesses[name, "linear"].append(linear_probe(examples, asked))
+            guesses[name, "neighbours"].append(nearest_features(examples, asked))
+            if trial.fine_tuned:
+                guesses[name, "fine_tuned"].append(trial.fine_tuned(trial, fold, parts))
+        if len(kinds) > 1:
+            ranks.append(_photo_ranks(known, tested))
+    probes: dict[str, dict[str, Scores]] = defaultdict(dict)
+    for (name, way), found in guesses.items():
+        counts = trial.confusions(np.concatenate(found), np.concatenate([fold.tested for fold in folds]))
+        probes[name][way] = scores(counts, trial.legend.names, figures)
+    return dict(probes), _retrieval(ranks) if ranks else None
+
+
+def _retrieval(by_fold: list[tuple[np.ndarray, int]]) -> Retrieval:
+    ranks, candidates = np.concatenate([ranks for ranks, _ in by_fold]), np.mean([count for _, count in by_fold])
+    return {"top1": float(np.mean(ranks <= 1)), "top5": float(np.mean(ranks <= 5)), "candidates": round(candidates)}
 
 
 def _photo_ranks(known: dict[str, np.ndarray], tested: dict[str, np.ndarray]) -> tuple[np.ndarray, int]:
     """Each test patch's rank of its own photo among test photos, through a linear map fitted on training pairs."""
+    from sklearn.linear_model import Ridge
+
     scaled = {
         kind: [
             (values - known[kind].mean(axis=0)) / (known[kind].std(axis=0) + 1e-3)
@@ -70,26 +70,13 @@ def _photo_ranks(known: dict[str, np.ndarray], tested: dict[str, np.ndarray]) ->
     return (fits >= np.diagonal(fits, axis1=1, axis2=2)[..., None]).sum(axis=2).ravel(), size
 
 
-def _fine_tuned(trial: Trial, fold: Fold, kinds: tuple[str, ...], labels: np.ndarray) -> np.ndarray:
-    from geoprep_models.objectives.base import Context
-    from geoprep_models.objectives.fine_tune import FineTune
-    from geoprep_models.recipes.catalogue import load_recipe
-    from geoprep_models.training.loop import fit
-
-    given = np.full(len(labels), UNLABELLED)
-    given[fold.known] = labels[fold.known]
-    changes = {
-        "objective": {"name": "fine_tune", "inputs": kinds},
-        "epochs": 30,
-        "steps": 300,
-        "batch_size": 64,
-        "learning_rate": 0.002,
-    }
-    context = Context(
-        trial.store, load_recipe("supervised", changes), np.full(len(labels), TRAIN), given, trial.run.facts["seed"]
-    )
-    with tempfile.TemporaryDirectory() as scratch, torch.random.fork_rng([]):
-        torch.manual_seed(context.seed)
-        tuned = FineTune(trial.run.model(fold.number), context)
-        fit(tuned, Path(scratch, "checkpoint.safetensors"))
-    return np.concatenate(list(outputs(tuned, trial.store, tuned.arrays, fold.tested, tuned.logits))).argmax(axis=1)
+def projection_2d(model: SampleModel, store: Store) -> dict[str, list[Any]]:
+    """The first two principal components of some samples' features, with their class indices, for the report."""
+    labels = store.header.classes.indices(store["label"])
+    usable = usable_samples(store, model.modality)
+    shown = np.flatnonzero(usable & (labels >= 0) if (labels >= 0).any() else usable)
+    shown = shown[at_most(len(shown), _PLOTTED)]
+    values = features(model.encoder(), store, shown)
+    values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-6)
+    places = values @ np.linalg.eigh(values.T @ values)[1][:, :-3:-1]
+    return {"places": places.astype(float).round(3).tolist(), "classes": labels[shown].tolist()}

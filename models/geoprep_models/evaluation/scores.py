@@ -1,9 +1,11 @@
 """Scores from confusion matrices, with intervals by resampling whole blocks."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+
+from geoprep.results.metrics import Scores
 
 _RESAMPLES = 1000
 
@@ -48,7 +50,7 @@ def _intervals(draws: dict[str, np.ndarray], by_block: np.ndarray, names: Sequen
     return {name: np.percentile(draws[name], [2.5, 97.5]).tolist() if enough else None for name in names}
 
 
-def scores(by_block: np.ndarray, classes: Sequence[str], figures: Sequence[str]) -> dict[str, Any]:
+def scores(by_block: np.ndarray, classes: Sequence[str], figures: Sequence[str]) -> Scores:
     confusion = by_block.sum(axis=0)
     per_class = {}
     for name, (right, true, predicted) in zip(classes, _margins(confusion).T.tolist(), strict=True):
@@ -60,20 +62,22 @@ def scores(by_block: np.ndarray, classes: Sequence[str], figures: Sequence[str])
         }
         if "miou" in figures:
             per_class[name]["iou"] = right / (true + predicted - right) if true else None
-    return {
+    found = {
         **{name: value for name, value in headline(confusion).items() if name in figures},
         "intervals": _intervals(_resampled(by_block), by_block, figures),
         "per_class": per_class,
         "confusion": confusion.tolist(),
     }
+    return cast(Scores, found)
 
 
-def lead(model: np.ndarray, control: np.ndarray, figures: Sequence[str]) -> dict[str, Any]:
+def lead(model: np.ndarray, control: np.ndarray, figures: Sequence[str]) -> Scores:
     """How far the model is ahead of a control on the same blocks."""
     ours, theirs = headline(model.sum(axis=0)), headline(control.sum(axis=0))
     our_draws, their_draws = _resampled(model), _resampled(control)
     gaps = {name: our_draws[name] - their_draws[name] for name in figures}
-    return {**{name: ours[name] - theirs[name] for name in figures}, "intervals": _intervals(gaps, model, figures)}
+    ahead = {name: ours[name] - theirs[name] for name in figures}
+    return cast(Scores, {**ahead, "intervals": _intervals(gaps, model, figures)})
 
 
 def thresholded_mious(by_image: np.ndarray, least_pixels: float) -> list[float]:
@@ -84,9 +88,9 @@ def thresholded_mious(by_image: np.ndarray, least_pixels: float) -> list[float]:
     return [float(row[kept].mean()) for row, kept in zip(ious, counted, strict=True) if kept.any()]
 
 
-def tag_f1(truth: np.ndarray, guesses: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
-    """Truth of -1 is left out, and so is a tag that no sample has."""
+def tag_f1(truth: np.ndarray, guesses: np.ndarray, names: Sequence[str]) -> tuple[float, float, dict[str, float]]:
+    """Macro, micro and by tag. Truth of -1 is left out, and so is a tag that no sample has."""
     right, true, predicted = (part.sum(axis=0) for part in (guesses & (truth == 1), truth == 1, guesses & (truth >= 0)))
     by_tag = {name: float(2 * r / (t + p)) for name, r, t, p in zip(names, right, true, predicted, strict=True) if t}
     micro = float(2 * right.sum() / max(true.sum() + predicted.sum(), 1))
-    return {"macro_f1": float(np.mean(list(by_tag.values()) or 0)), "micro_f1": micro, "per_tag": by_tag}
+    return float(np.mean(list(by_tag.values()) or 0)), micro, by_tag

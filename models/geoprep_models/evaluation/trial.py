@@ -1,20 +1,24 @@
 """Which samples a run is scored on, and which its controls may learn from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import torch
 
-from geoprep.labels.legend import Legend, name_key
-from geoprep.runtime.errors import GeoprepError, listing
-from geoprep.splits.layout import Layout
-from geoprep.splits.saved import Split
+from geoprep.labels.legend import Legend
+from geoprep.results.metrics import Metrics, Scores
+from geoprep.results.run import SAW_EVERYTHING, RunFacts
+from geoprep.runtime.arguments import display_name
 from geoprep.store.reader import Store
-from geoprep.store.schema import TEST
-from geoprep_models.devices import choose_device
 from geoprep_models.evaluation.scores import confusions
-from geoprep_models.inference.features import features, require_compatible, usable_samples
-from geoprep_models.networks.models import Model
-from geoprep_models.runs import SAW_EVERYTHING, Run
+from geoprep_models.networks.models import ModelSpec
+from geoprep_models.networks.running import features
+from geoprep_models.recipes.schema import Recipe
+
+_FEW_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -26,79 +30,38 @@ class Fold:
 
 @dataclass
 class Trial:
-    run: Run
+    facts: RunFacts
+    recipe: Recipe
+    spec: ModelSpec
+    load: Callable[[int | None, str], Any]  # a fold's model, or its twin trained as a control, on the device
+    device: torch.device
     store: Store
+    clusters: np.ndarray
     home: Store | None  # the store that the run learnt from, if it can still be found
+    home_clusters: np.ndarray
     folds: list[Fold]
-    clusters: np.ndarray  # of the tested store
     legend: Legend  # the run's classes, then any that only the tested store has
-    notes: list[str]
-    _models: dict[int | None, Model] = field(default_factory=dict)
+    others: Callable[[], list[Store]] = list  # the run's further stores, when it is tested at home
+    notes: list[str] = field(default_factory=list)
+    fine_tuned: Callable[[Trial, Fold, tuple[str, ...]], np.ndarray] | None = None  # guesses after further training
+    _models: dict[int | None, Any] = field(default_factory=dict)
     _features: dict[tuple[int | None, str], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, run: Run, store: Store) -> Trial:
-        require_compatible(run.spec, store)
-        mine, theirs = run.spec.legend, store.header.classes
-        if not len(mine) or not len(theirs):
-            lacking = store.path if len(mine) else f"The store behind {run.path}"
-            raise GeoprepError(f"{lacking} has no labels, so there is nothing to score. Make it with --label.")
-        new = [name for name in theirs.names if name_key(name) not in map(name_key, mine.names)]
-        if len(new) == len(theirs):
-            raise GeoprepError(
-                f"The classes of {store.path} ({listing(theirs.names)}) share no name with those of {run.path} "
-                f"({listing(mine.names)}). Rename them with --classes."
-            )
-        legend = Legend.of([*mine.names, *new])
-        labelled = (store["label"] >= 0) & usable_samples(store, next(iter(run.spec.normalisation)))
-        if run.is_home(store):
-            pairs = enumerate(zip(run.split["labelled"], run.split["roles"], strict=True))
-            folds = [
-                Fold(n, np.flatnonzero(known & labelled), np.flatnonzero((roles == TEST) & labelled))
-                for n, (known, roles) in pairs
-            ]
-            return cls(run, store, store, folds, run.split["clusters"], legend, [])
-        return cls._away(run, store, labelled, legend)
-
-    @classmethod
-    def _away(cls, run: Run, store: Store, tested: np.ndarray, legend: Legend) -> Trial:
-        """Another store: its test samples (all, if it has folds or no split) that are clear of the run's labels."""
-        split, notes = Split.read(store) if "split" in store else None, []
-        if split and split.fold is None:
-            tested = tested & (split.roles == TEST)
-        seen = tested & run.has_seen(store)
-        if not (tested & ~seen).any():
-            raise GeoprepError(f"Every labelled test sample of {store.path} overlaps what {run.path} learnt from.")
-        if seen.any():
-            notes.append(f"{seen.sum():,} samples that overlap the run's training samples were left out.")
-        try:
-            home = run.store()
-        except GeoprepError as error:
-            home = None
-            notes.append(f"{error} The controls need it.")
-        fold = Fold(None, np.flatnonzero(run.split["final"]), np.flatnonzero(tested & ~seen))
-        if split or "x" not in store:
-            clusters = split.clusters(store) if split else np.arange(len(store))
-        else:
-            clusters = Layout.of(store).blocks(Layout.of(store).block_size())
-        return cls(run, store, home, [fold], clusters, legend, notes)
-
-    @property
+    @cached_property
     def tested(self) -> np.ndarray:
         return np.concatenate([fold.tested for fold in self.folds])
 
-    def model(self, fold: Fold) -> Model:
+    def model(self, fold: Fold) -> Any:
         if fold.number not in self._models:
-            self._models = {fold.number: self.run.model(fold.number).to(choose_device())}
+            self._models = {fold.number: self.load(fold.number, "model")}
         return self._models[fold.number]
 
     def features(self, fold: Fold, kind: str, samples: np.ndarray) -> np.ndarray:
         """One encoder's features of samples of the tested store, each computed once."""
-        key = (None if self.run.facts["saw"] == SAW_EVERYTHING else fold.number, kind)
-        done, values = self._features.get(key) or (
-            np.empty(0, int),
-            np.empty((0, self.model(fold).encoder(kind).width), np.float32),
-        )
+        key = (None if self.facts.saw == SAW_EVERYTHING else fold.number, kind)
+        if key not in self._features:
+            self._features[key] = np.empty(0, int), np.empty((0, self.model(fold).encoder(kind).width), np.float32)
+        done, values = self._features[key]
         new = np.setdiff1d(samples, done)
         if len(new):
             done = np.append(done, new)
@@ -106,15 +69,36 @@ class Trial:
             self._features[key] = done, values = np.sort(done), values[np.argsort(done)]
         return values[np.searchsorted(done, samples)]
 
-    def classes(self, store: Store, codes: np.ndarray) -> np.ndarray:
-        """A store's codes as indices into the trial's legend, matched by name."""
-        return store.header.classes.indices(codes, within=self.legend)
+    def truth(self, samples: np.ndarray, store: Store | None = None) -> np.ndarray:
+        """Labels, by default of the tested store, as indices into the trial's legend. Classes are matched by name."""
+        store = store or self.store
+        return store.header.classes.indices(store["label"][samples], within=self.legend)
 
-    def confusions(self, guesses: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        truth = self.classes(self.store, self.store["label"][samples])
-        return confusions(truth, guesses, *self.blocks(samples), len(self.legend))
+    def confusions(self, guesses: np.ndarray, samples: np.ndarray | None = None) -> np.ndarray:
+        samples = self.tested if samples is None else samples
+        return confusions(self.truth(samples), guesses, *self.blocks(samples), len(self.legend))
 
     def blocks(self, samples: np.ndarray) -> tuple[np.ndarray, int]:
         """The samples' blocks, numbered over all tested samples, and the number of those."""
         numbers = np.unique(self.clusters[self.tested])
         return np.searchsorted(numbers, self.clusters[samples]), len(numbers)
+
+    def metrics(self, model: Scores, controls: dict[str, Scores], lead: dict[str, Scores]) -> Metrics:
+        at_home, blocks, notes = self.home is self.store, self.blocks(self.tested)[1], list(self.notes)
+        if at_home and self.facts.split["by"] == "random" and "x" in self.store:
+            notes.append("The split is random: test patches overlap training ones, so these scores flatter the model.")
+        if blocks < _FEW_BLOCKS:
+            notes.append(
+                f"The test set has only {blocks} block(s), so the intervals are unreliable. Folds would test all."
+            )
+        return {
+            "recipe": self.recipe.name,
+            "store": display_name(self.store),
+            "synthetic": self.store.header.synthetic,
+            "split": self.facts.split if at_home else {"by": "another store"},
+            "classes": list(self.legend.names),
+            "test": {**model, "samples": len(self.tested), "blocks": blocks},
+            "controls": controls,
+            "lead": lead,
+            "notes": notes,
+        }

@@ -1,13 +1,17 @@
 """A segmenter over any window of a raster, from overlapping tiles blended without seams."""
 
+import itertools
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.stack import AlignedStack
 from geoprep_models.networks.models import Model
+from geoprep_models.tasks.base import Task
 
 _BATCH_CELLS = 1 << 16
 
@@ -16,7 +20,10 @@ _BATCH_CELLS = 1 << 16
 class Blender:
     """Tiles of the training size overlap by half. They are fixed to the grid, so windows agree where they meet."""
 
+    block: ClassVar[int] = 512
+    stride: ClassVar[int] = 1
     model: Model
+    task: Task[Any]
     inputs: AlignedStack
     grid: Grid
 
@@ -26,9 +33,9 @@ class Blender:
         return sorted(start for start in starts if low - size < start < high)
 
     @torch.no_grad()
-    def __call__(self, window: Window) -> np.ndarray:
-        """Probabilities as (class, row, column); NaN where the raster has no data."""
-        _, height, width = self.model.spec.normalisation["image"]["image"].shape
+    def at(self, window: Window, wanted: np.ndarray) -> tuple[Tensor, None]:
+        """The estimates for the wanted cells of a window, row by row."""
+        _, height, width = self.model.spec.inputs["image"].shape
         tops = self._starts(window.top, window.bottom, self.grid.height, height)
         lefts = self._starts(window.left, window.right, self.grid.width, width)
         around = Window(tops[0], lefts[0], tops[-1] + height - tops[0], lefts[-1] + width - lefts[0])
@@ -38,16 +45,12 @@ class Blender:
         fade = np.outer(*(np.sin(np.pi * (np.arange(side) + 0.5) / side) ** 2 for side in (height, width))).astype(
             np.float32
         )
-        total = np.zeros((len(self.model.classes), around.height, around.width), np.float32)
-        step = max(1, _BATCH_CELLS // (height * width))
-        for start in range(0, len(places), step):
-            batch = torch.from_numpy(np.stack([place.of(cells) for place in places[start : start + step]]))
-            for place, shares in zip(
-                places[start:], self.model(batch.to(self.model.device)).softmax(1).cpu().numpy(), strict=False
-            ):
-                place.of(total)[:] += shares * fade
+        total = np.zeros((len(self.task.outputs), around.height, around.width), np.float32)
+        weight = np.zeros(total.shape[1:], np.float32)
+        for some in itertools.batched(places, max(1, _BATCH_CELLS // (height * width)), strict=False):
+            batch = torch.from_numpy(np.stack([place.of(cells) for place in some])).to(self.model.device)
+            for place, estimates in zip(some, self.task.estimates(self.model(batch)).cpu().numpy(), strict=True):
+                place.of(total)[:] += estimates * fade
+                place.of(weight)[:] += fade
         inner = window.relative_to(around)
-        with np.errstate(invalid="ignore"):
-            return np.where(
-                np.isnan(inner.of(cells[0])), np.float32(np.nan), inner.of(total) / inner.of(total).sum(axis=0)
-            )
+        return torch.from_numpy((inner.of(total)[:, wanted] / inner.of(weight)[wanted]).T), None

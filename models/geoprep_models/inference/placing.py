@@ -10,17 +10,17 @@ from geoprep.raster.stack import Stack
 from geoprep.raster.target import target_grid
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.progress import log
-from geoprep_models.inference.features import require_same_sign
-from geoprep_models.runs import Run
+from geoprep_models.runs.run import Run
+from geoprep_models.runs.suiting import require_same_sign
 
 _SAME_SIZE = 0.02
 
 
 def model_grid(run: Run, own: Grid, like: Any) -> Grid:
     """The raster's own grid, if its cells are of the size that the run learnt from; otherwise one whose cells are."""
-    assert run.spec.cell_metres
-    crs = parse_crs(run.facts["crs"])
-    res = run.facts["cell_size"]
+    assert run.spec.cell_metres and run.facts.cell_size
+    crs = parse_crs(run.facts.crs)
+    res = run.facts.cell_size
     metres = np.array(run.spec.cell_metres)
 
     def suits(grid: Grid) -> bool:

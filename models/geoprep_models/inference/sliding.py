@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,14 +13,17 @@ from geoprep.raster.grid import Grid, Window
 from geoprep.raster.stack import Stack
 from geoprep.samples.patches import patches_at
 from geoprep.store.schema import PatchShape
+from geoprep_models.heads.base import Head
+from geoprep_models.heads.trust import Trust
 from geoprep_models.networks.dense import patch_count, strided_sums
 from geoprep_models.networks.encoders import PatchEncoder
-from geoprep_models.networks.models import Classifier
+from geoprep_models.networks.models import SampleModel
+from geoprep_models.tasks.base import Task
 
 _BATCH_CELLS = 1 << 18
 
 
-def runs_densely(model: Classifier) -> bool:
+def runs_densely(model: SampleModel) -> bool:
     encoder = model.encoder()
     return isinstance(encoder, PatchEncoder) and encoder.runs_densely
 
@@ -28,14 +32,16 @@ def runs_densely(model: Classifier) -> bool:
 class Slider:
     """Windows count map cells, each `stride` cells of `grid` wide. A map cell's patch is centred on it."""
 
-    model: Classifier
+    block: ClassVar[int] = 256  # map cells along the side of one task
+    model: SampleModel
+    task: Task[Any]
     stack: Stack
     grid: Grid
     stride: int
 
     @functools.cached_property
     def shapes(self) -> dict[str, PatchShape]:
-        arrays = self.model.spec.normalisation[self.model.modality]
+        arrays = self.model.spec.inputs
         return {name: PatchShape.parse(name) or PatchShape(array.shape[1]) for name, array in arrays.items()}
 
     @functools.cached_property
@@ -54,6 +60,18 @@ class Slider:
             }
             parts.append(self.model.embed(batch))
         return torch.cat(parts)
+
+    def at(self, window: Window, wanted: np.ndarray) -> tuple[Tensor, Tensor | None]:
+        """The estimates for the wanted cells, and their places in the space of the area of applicability."""
+        head, trust = self.model.head, self.model.trust
+        assert head is not None
+        maps: list[Head | Trust] = [head, trust] if trust.has_area else [head]
+        projected = self.projected(window, wanted, torch.cat([part.weight for part in maps]))
+        projected += torch.cat([part.bias for part in maps])
+        own, places = projected.tensor_split([len(head.bias)], dim=1)
+        return self.task.estimates(
+            head.finish(own) / trust.temperature
+        ), places.contiguous() if trust.has_area else None
 
     @torch.no_grad()
     def projected(self, window: Window, wanted: np.ndarray, weight: Tensor) -> Tensor:

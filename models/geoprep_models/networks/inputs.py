@@ -39,9 +39,21 @@ class ArraySpec(BaseModel):
             relief=[positive(band.std(axis=(1, 2)).mean()) for band in bands],
         )
 
+    def after(self, earlier: ArraySpec | None) -> ArraySpec:
+        """The scaling that an earlier run's weights expect, but for the level of a band that lies elsewhere now."""
+        if earlier is None or earlier.shape != self.shape:
+            return self
+        shift = np.abs(np.subtract(self.mean, earlier.mean)) / earlier.spread
+        moved = (shift > 1) | (np.abs(np.log2(np.divide(self.spread, earlier.spread))) > 1)
+        level = {
+            name: np.where(moved, getattr(self, name), getattr(earlier, name)).tolist() for name in ("mean", "spread")
+        }
+        return earlier.model_copy(update=level)
+
 
 def available_inputs(store: Store) -> list[str]:
-    return ["patch"] * bool(store.patch_shapes) + [name for name in ("image", "photo") if name in store]
+    pictures = [name for name in ("image", "photo") if name in store]
+    return ["patch", *pictures] if store.patch_shapes else pictures
 
 
 def chosen_input(store: Store, data: Data) -> str:

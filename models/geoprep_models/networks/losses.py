@@ -50,6 +50,11 @@ def class_weights(counts: np.ndarray, power: float) -> Tensor:
     return torch.tensor(weights * counts.sum() / (weights * counts).sum(), dtype=torch.float32)
 
 
+def pixel_weights(counts: np.ndarray, power: float) -> Tensor:
+    """Classes of a few pixels would get plain weights that swamp the rest."""
+    return class_weights(counts + 1e-3 * counts.sum(), power)
+
+
 def pixel_losses(logits: Tensor, truth: Tensor, weights: Tensor, names: Sequence[str]) -> dict[str, Tensor]:
     """Any of "cross_entropy", "focal" and "dice", over the pixels whose truth is not -1; 0 if there are none."""
     log_shares = logits.float().movedim(1, -1).flatten(0, -2).log_softmax(dim=1)

@@ -1,5 +1,6 @@
 """The models that runs hold. Each is rebuilt from its spec alone."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,23 +10,23 @@ from torch import Tensor, nn
 from geoprep.labels.legend import Legend
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep_models.data.batches import Batch
+from geoprep_models.heads.base import Head
+from geoprep_models.heads.trust import Trust
 from geoprep_models.networks import photo_encoders
 from geoprep_models.networks.base import Encoder
 from geoprep_models.networks.encoders import PatchEncoder, TileEncoder
-from geoprep_models.networks.heads import Ensemble, LinearHead
 from geoprep_models.networks.inputs import ArraySpec
 from geoprep_models.networks.mit import MlpDecoder
 from geoprep_models.networks.scenes import PyramidEncoder, SceneEncoder, TagHead, TokenDecoder, TokenEncoder
-from geoprep_models.networks.trust import Trust
 from geoprep_models.networks.unet import CellPath, Decoder
 from geoprep_models.recipes.schema import Network
 
 
 class ModelSpec(BaseModel):
-    segments: bool = False
+    task: str
     network: Network
     normalisation: dict[str, dict[str, ArraySpec]]  # by kind of input, then array; predictions use the first kind
-    classes: list[dict[str, Any]]
+    classes: list[dict[str, Any]] = []
     tags: list[str] = []
     bands: list[str]
     cell_metres: tuple[float, float] | None
@@ -33,25 +34,36 @@ class ModelSpec(BaseModel):
     dinov2: dict[str, Any] | None = None  # its configuration, so that a saved run needs no download
 
     @property
+    def modality(self) -> str:
+        """The kind of input that predicts."""
+        return next(iter(self.normalisation))
+
+    @property
+    def inputs(self) -> dict[str, ArraySpec]:
+        return self.normalisation[self.modality]
+
+    @property
     def reads_terrain(self) -> bool:
         """Rasters, as opposed to camera images."""
-        return not any(array.camera for array in next(iter(self.normalisation.values())).values())
+        return not any(array.camera for array in self.inputs.values())
 
     @property
     def legend(self) -> Legend:
         return Legend.from_json(self.classes)
 
 
+def _network(spec: ModelSpec, download: bool) -> Network:
+    return spec.network.model_copy(update={"pretrained": spec.network.pretrained and download})
+
+
 def _encoders(spec: ModelSpec, download: bool) -> dict[str, Encoder]:
-    network = spec.network.model_copy(update={"pretrained": spec.network.pretrained and download})
+    network = _network(spec, download)
     built: dict[str, Encoder] = {}
     for kind, arrays in sorted(spec.normalisation.items()):  # "patch" before the "photo" that may share it
         if kind == "patch":
             built[kind] = PatchEncoder(arrays, network, spec.bands)
         elif not arrays[kind].camera:
             built[kind] = TileEncoder(arrays[kind], network, spec.bands)
-        elif spec.segments:
-            built[kind] = TokenEncoder(network, spec.dinov2, download) if spec.dinov2 else PyramidEncoder(network)
         elif spec.dinov2:
             built[kind] = photo_encoders.Dinov2Encoder(kind, network, spec.dinov2, download)
         elif network.photo_encoder == "shared" and "patch" in built:
@@ -66,12 +78,10 @@ class Model(nn.Module):
 
     arrays: list[str]
 
-    def __init__(self, spec: ModelSpec, download: bool = False) -> None:
+    def __init__(self, spec: ModelSpec, encoders: dict[str, Encoder]) -> None:
         super().__init__()
-        self.spec = spec
-        self.modality = next(iter(spec.normalisation))
-        self.arrays = list(spec.normalisation[self.modality])
-        self.encoders = nn.ModuleDict(_encoders(spec, download))
+        self.spec, self.modality, self.arrays = spec, spec.modality, list(spec.inputs)
+        self.encoders = nn.ModuleDict(encoders)
         self.trust = Trust()
 
     def encoder(self, modality: str | None = None) -> Encoder:
@@ -95,30 +105,29 @@ class Model(nn.Module):
         return batch
 
 
-class Classifier(Model):
-    """A head on the first encoder."""
+class SampleModel(Model):
+    """One answer for each sample, from a head on the first encoder."""
 
-    def __init__(self, spec: ModelSpec, download: bool = False) -> None:
-        super().__init__(spec, download)
-        self.head: LinearHead | Ensemble | None = None
-        if spec.classes:
-            linear = spec.network.head == "linear"
-            self.head = LinearHead(self.encoder().width, len(spec.classes)) if linear else Ensemble()
+    def __init__(self, spec: ModelSpec, head: Callable[[Encoder], Head | None], download: bool = False) -> None:
+        super().__init__(spec, _encoders(spec, download))
+        self.head = head(self.encoder())
 
     def embed(self, inputs: Batch | Tensor) -> Tensor:
         return self.encoder()(self.as_batch(inputs))
 
     def forward(self, inputs: Batch | Tensor) -> Tensor:
         """Calibrated logits; or features, if the model was trained without any labels."""
-        return self.classify(self.embed(inputs))
+        return self.answer(self.embed(inputs))
 
-    def classify(self, features: Tensor) -> Tensor:
+    def answer(self, features: Tensor) -> Tensor:
         return features if self.head is None else self.head(features) / self.trust.temperature
 
 
 class Segmenter(Model):
+    """For tiles of rasters."""
+
     def __init__(self, spec: ModelSpec, download: bool = False) -> None:
-        super().__init__(spec, download)
+        super().__init__(spec, _encoders(spec, download))
         self.decoder = Decoder(self._tiles.pyramid.widths, spec.network)
         self.head = nn.Conv2d(self.decoder.width, len(spec.classes), 1)
         light = spec.network.encoder != "unet"
@@ -141,35 +150,31 @@ class SceneSegmenter(Model):
     """For camera images."""
 
     def __init__(self, spec: ModelSpec, download: bool = False) -> None:
-        super().__init__(spec, download)
-        widths, small = self._scenes.widths, spec.network.photo_encoder in ("mit-b0", "mit-b1")
+        network = _network(spec, download)
+        encoder = TokenEncoder(network, spec.dinov2, download) if spec.dinov2 else PyramidEncoder(network)
+        super().__init__(spec, {spec.modality: encoder})
+        widths, small = encoder.widths, spec.network.photo_encoder in ("mit-b0", "mit-b1")
         wide = spec.network.photo_encoder.startswith("mit-") and not small
         self.decoder = TokenDecoder(widths[0], 128) if spec.dinov2 else MlpDecoder(widths, 768 if wide else 256)
         self.head = nn.Conv2d(self.decoder.width, len(spec.classes), 1)
         self.tag_head = TagHead(widths[-1], len(spec.tags)) if spec.tags else None
 
     @property
-    def _scenes(self) -> SceneEncoder:
+    def scenes(self) -> SceneEncoder:
         encoder = self.encoder()
         assert isinstance(encoder, SceneEncoder)
         return encoder
 
     def features(self, normalised: Tensor) -> Tensor:
-        return self.decoder(self._scenes.maps(normalised))
+        return self.decoder(self.scenes.maps(normalised))
 
     def forward(self, inputs: Batch | Tensor) -> Tensor:
         """Logits as (sample, class, row, column), at the images' own size."""
         batch = self.as_batch(inputs)
-        logits = self.head(self.features(self._scenes.normalised(batch))) / self.trust.temperature
+        logits = self.head(self.features(self.scenes.normalised(batch))) / self.trust.temperature
         return nn.functional.interpolate(logits, batch["image"].shape[2:], mode="bilinear")
 
     def tags(self, inputs: Batch | Tensor) -> Tensor:
         """A logit for each of `spec.tags`."""
         assert self.tag_head
-        return self.tag_head(self._scenes.maps(self._scenes.normalised(self.as_batch(inputs))))
-
-
-def build_model(spec: ModelSpec, download: bool = False) -> Model:
-    """Pretrained weights are fetched only with `download`; a saved run brings its own."""
-    model = (Classifier if not spec.segments else Segmenter if spec.reads_terrain else SceneSegmenter)(spec, download)
-    return model.to(memory_format=torch.channels_last)
+        return self.tag_head(self.scenes.maps(self.scenes.normalised(self.as_batch(inputs))))

@@ -27,4 +27,7 @@ class Teacher(nn.Module):
         steps = float(self.steps)
         pull = max(1 / steps, 1 - self._momentum, min(1, 20 * progress / steps))
         for mine, students in zip(self.network.state_dict().values(), student.state_dict().values(), strict=True):
-            mine.lerp_(students, pull) if mine.is_floating_point() else mine.copy_(students)
+            if mine.is_floating_point():
+                mine.lerp_(students, pull)
+            else:
+                mine.copy_(students)

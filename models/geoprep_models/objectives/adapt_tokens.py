@@ -7,7 +7,8 @@ from torch.nn import functional
 
 from geoprep_models.data import scene_views
 from geoprep_models.data.batches import Batch
-from geoprep_models.networks.models import Model
+from geoprep_models.data.sources import target_feed
+from geoprep_models.networks.models import SceneSegmenter
 from geoprep_models.networks.teacher import Teacher
 from geoprep_models.objectives.base import Context, Feed
 from geoprep_models.objectives.tokens import Tokens
@@ -24,17 +25,18 @@ class AdaptTokens(Tokens):
         momentum: float = Field(0.999, ge=0, lt=1)
 
     takes_target = True
+    settings: Settings
     moments: Tensor  # running means: (source or target, of the tokens or their squares, channel, 1, 1)
     progress: Tensor
 
-    def __init__(self, model: Model, context: Context) -> None:
+    def __init__(self, model: SceneSegmenter, context: Context) -> None:
         super().__init__(model, context)
         self.teacher = Teacher(_Head(model), self.settings.momentum)
         self.register_buffer("moments", torch.zeros(2, 2, model.encoder().width, 1, 1))
         self.register_buffer("progress", torch.zeros(()))
 
     def feeds(self) -> list[Feed]:
-        return [*super().feeds(), self.target_feed()]
+        return [*super().feeds(), target_feed(self.context)]
 
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
         settings = self.settings
@@ -43,17 +45,17 @@ class AdaptTokens(Tokens):
         source = self.tokens(batches[:-1])
         target = self.tokens(batches[-1:])
         source = self._aligned(source, target) if settings.align else source
-        shown, masks = self.views(source, self.class_indices(batches[:-1], 2 * source.shape[-1]))
+        shown, masks = self.views(source, self.sources.class_indices(batches[:-1], 2 * source.shape[-1]))
         if not settings.teacher:
-            return {"loss": self.mask_loss(self.logits(shown), masks)}
+            return {"loss": self.loss.enlarged(self.logits(shown), masks)}
         labels, weights = self.teacher(target, settings.confidence)
         if settings.class_mix:
-            pasted = shown, masks[:, ::2, ::2], len(self.weights)
+            pasted = shown, masks[:, ::2, ::2], len(self.model.classes)
             target, labels, weights = scene_views.class_mixed(target, labels, weights, *pasted)
         own, taught = self.logits(torch.cat([shown, target])).split([len(shown), len(target)])
         losses = functional.cross_entropy(taught.float(), labels, reduction="none") * weights
         share = settings.teacher * ((self.progress - _TEACHING_FROM) / (_FULLY_FROM - _TEACHING_FROM)).clamp(0, 1)
-        figures = {"loss_masks": self.mask_loss(own, masks), "loss_teacher": share * losses.mean()}
+        figures = {"loss_masks": self.loss.enlarged(own, masks), "loss_teacher": share * losses.mean()}
         return {"loss": torch.stack(list(figures.values())).sum(), **figures}
 
     def _aligned(self, source: Tensor, target: Tensor) -> Tensor:
@@ -71,10 +73,9 @@ class AdaptTokens(Tokens):
 class _Head(nn.Module):
     """The part of the model that learns."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: SceneSegmenter) -> None:
         super().__init__()
-        self.decoder = model.get_submodule("decoder")
-        self.classes = model.get_submodule("head")
+        self.decoder, self.classes = model.decoder, model.head
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.classes(self.decoder([tokens]))

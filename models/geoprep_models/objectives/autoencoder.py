@@ -24,6 +24,8 @@ class Autoencoder(SelfSupervised):
         hidden: float = Field(0.4, gt=0, lt=1)  # the share that masked hides
         beta: float = Field(1.0, ge=0)  # the weight of the variational prior
 
+    settings: Settings
+
     def __init__(self, model: Model, context: Context) -> None:
         super().__init__(model, context)
         encoder, size = model.encoder(), self.settings.dimensions

@@ -15,6 +15,8 @@ class FineTune(Objective):
     class Settings(Section):
         inputs: tuple[str, ...] = ("patch",)
 
+    settings: Settings
+
     def __init__(self, model: Model, context: Context) -> None:
         super().__init__(model, context)
         self.encoders = [model.encoder(kind) for kind in self.settings.inputs]

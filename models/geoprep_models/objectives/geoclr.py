@@ -10,15 +10,22 @@ from geoprep.runtime.errors import GeoprepError
 from geoprep.splits.layout import Layout
 from geoprep_models.data.batches import PARTNER, Batch
 from geoprep_models.networks.losses import info_nce
-from geoprep_models.objectives.base import Feed
+from geoprep_models.networks.models import Model
+from geoprep_models.objectives.base import Context, Feed, SelfSupervised, projection
 from geoprep_models.objectives.simclr import SimCLR
 
 _CANDIDATES, _PARTNERS = 32, 4
 
 
-class GeoCLR(SimCLR):
+class GeoCLR(SelfSupervised):
     class Settings(SimCLR.Settings):
         radius: float = Field(0.5, gt=0)  # in footprints; a sample with no neighbour that close is its own positive
+
+    settings: Settings
+
+    def __init__(self, model: Model, context: Context) -> None:
+        super().__init__(model, context)
+        self.project = projection(model.encoder().learned_width, self.settings.hidden)
 
     def feeds(self) -> list[Feed]:
         store, samples = self.context.store, self.every_sample()

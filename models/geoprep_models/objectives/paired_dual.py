@@ -4,15 +4,16 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from geoprep.splits.layout import Layout
 from geoprep_models.data.batches import INDEX, Batch
+from geoprep_models.data.pairs import PairSettings, pair_feed, paired, paired_modalities, shuffled_control
 from geoprep_models.networks.losses import cross_modal, info_nce
 from geoprep_models.networks.models import Model
-from geoprep_models.objectives.base import Context, projection
-from geoprep_models.objectives.pairing import Paired
+from geoprep_models.objectives.base import Context, Feed, Objective, projection
 
 
-class PairedDual(Paired):
-    class Settings(Paired.Settings):
+class PairedDual(Objective):
+    class Settings(PairSettings):
         temperature: float = Field(0.2, gt=0)
         across: float = Field(1.0, ge=0)  # the weight of matching each patch with its photo
         patches: float = Field(0.0, ge=0)  # the weight of SimCLR on the patches
@@ -20,10 +21,21 @@ class PairedDual(Paired):
         near: float = Field(0.5, ge=0)  # samples closer than this many footprints are not each other's negatives
         dimensions: int = Field(32, ge=2)
 
+    settings: Settings
+    modalities = staticmethod(paired_modalities)
+    controls = staticmethod(shuffled_control)
+    places: Tensor  # in footprints
+
     def __init__(self, model: Model, context: Context) -> None:
         super().__init__(model, context)
+        layout = Layout.of(context.store)
+        places = (layout.places - layout.places.mean(axis=0)) / layout.reach
+        self.register_buffer("places", torch.from_numpy(places).float(), persistent=False)
         widths = {kind: model.encoder(kind).learned_width for kind in ("patch", "photo")}
-        weights = {"patch": self.settings.patches, "photo": self.settings.photos * (not model.encoder("photo").frozen)}
+        weights = {
+            "patch": self.settings.patches,
+            "photo": 0 if model.encoder("photo").frozen else self.settings.photos,
+        }
         self.weights = {kind: weight for kind, weight in weights.items() if weight}
         self.within = nn.ModuleDict({kind: projection(widths[kind], 256) for kind in self.weights})
         self.across = nn.ModuleDict(
@@ -31,8 +43,11 @@ class PairedDual(Paired):
         )
         self._remembered: dict[int, Tensor] = {}
 
+    def feeds(self) -> list[Feed]:
+        return [pair_feed(self.context, self.model.encoder("patch").arrays, self.settings.shuffled)]
+
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
-        batch, settings, count = self.paired(batches[0]), self.settings, len(batches[0][INDEX])
+        batch, settings, count = paired(batches[0]), self.settings, len(batches[0][INDEX])
         features = {kind: self._features(kind, batch) for kind in ("patch", "photo")}
         figures = {}
         for kind, weight in self.weights.items():

@@ -1,63 +1,44 @@
-"""Per-pixel supervision: any mix of cross-entropy, focal and Dice losses."""
+"""Per-pixel supervision on tiles of rasters."""
 
+import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoprep.labels.legend import IGNORED_PIXEL
-from geoprep.runtime.errors import GeoprepError
 from geoprep.store.reader import Store
 from geoprep_models.data.augment import Warp
 from geoprep_models.data.batches import Batch
-from geoprep_models.networks.losses import class_weights, pixel_losses
-from geoprep_models.networks.models import Model
+from geoprep_models.data.sources import require_masks
+from geoprep_models.networks.models import Segmenter
 from geoprep_models.objectives.base import Context, Feed, Objective
-from geoprep_models.recipes.schema import Recipe, Section
+from geoprep_models.recipes.schema import Recipe
+from geoprep_models.tasks.masks import Masks, PixelLoss
 
 
 class Segment(Objective):
-    class Settings(Section):
-        cross_entropy: float = Field(1.0, ge=0)
-        focal: float = Field(0.0, ge=0)
-        dice: float = Field(0.0, ge=0)
-        balance: float = Field(0.5, ge=0, le=1)  # 0 weighs pixels equally, 1 classes
-
-    trains_head = segments = True
-    for_cameras = False
-    weights: Tensor
-    rarity: Tensor
+    Settings = PixelLoss.Settings
+    trains_head = True
+    model: Segmenter
+    settings: PixelLoss.Settings
     index_of: Tensor
 
-    def __init__(self, model: Model, context: Context) -> None:
+    def __init__(self, model: Segmenter, context: Context) -> None:
         super().__init__(model, context)
-        counts = context.pixel_counts(self.training_labels())
-        # Classes of a few pixels would otherwise get weights that swamp the rest.
-        self.register_buffer(
-            "weights", class_weights(counts + 1e-3 * counts.sum(), self.settings.balance), persistent=False
-        )
-        self.register_buffer("rarity", class_weights(counts + 1e-3 * counts.sum(), 1), persistent=False)
-        codes = torch.arange(IGNORED_PIXEL + 1).numpy()
-        self.register_buffer("index_of", torch.from_numpy(model.spec.legend.indices(codes)).float(), persistent=False)
+        self.loss = PixelLoss(context, self.settings)
+        indices = model.spec.legend.indices(np.arange(IGNORED_PIXEL + 1))
+        self.register_buffer("index_of", torch.from_numpy(indices).float(), persistent=False)
 
     @classmethod
-    def modalities(cls, store: Store, recipe: Recipe) -> list[str]:
-        cameras = store.header.kind == "images"
-        if cameras != cls.for_cameras:
-            held, remedy = ("camera images", "segformer") if cameras else ("rasters", "unet")
-            raise GeoprepError(f"{store.path} holds {held}, which {recipe.name} is not for. Use {remedy}.")
-        return super().modalities(store, recipe)
+    def task(cls, store: Store, recipe: Recipe) -> type[Masks]:
+        require_masks(store, recipe, of_cameras=False)
+        return Masks
 
     def feeds(self) -> list[Feed]:
-        return [Feed(["image", "mask"], self.training_labels())]
+        return [Feed(["image", "mask"], self.context.labelled())]
 
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
         warp = Warp(self.augment, batches[0]["image"])
         view = self.model.encoder().view(batches[0], self.augment, warp)
         truth = warp(self.index_of[batches[0]["mask"].long()][:, None], nearest=True)[:, 0].long()
         truth = truth.masked_fill(view["image"][:, 0].isnan(), -1)
-        return {"loss": self.pixel_loss(self.model(view), truth)}
-
-    def pixel_loss(self, logits: Tensor, truth: Tensor) -> Tensor:
-        shares = {name: share for name in ("cross_entropy", "focal", "dice") if (share := getattr(self.settings, name))}
-        losses = pixel_losses(logits, truth, self.weights, list(shares))
-        return torch.stack([shares[name] * loss for name, loss in losses.items()]).sum()
+        return {"loss": self.loss(self.model(view), truth)}

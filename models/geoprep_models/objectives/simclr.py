@@ -15,6 +15,8 @@ class SimCLR(SelfSupervised):
         temperature: float = Field(0.2, gt=0)
         hidden: int = Field(256, ge=1)
 
+    settings: Settings
+
     def __init__(self, model: Model, context: Context) -> None:
         super().__init__(model, context)
         self.project = projection(model.encoder().learned_width, self.settings.hidden)

@@ -14,6 +14,8 @@ class SupCon(Objective):
     class Settings(Section):
         temperature: float = Field(0.1, gt=0)
 
+    settings: Settings
+
     def __init__(self, model: Model, context: Context) -> None:
         super().__init__(model, context)
         self.project = projection(model.encoder().learned_width, 256)

@@ -6,21 +6,27 @@ from torch import Tensor
 from torch.nn import functional
 
 from geoprep.runtime.errors import GeoprepError
+from geoprep.store.reader import Store
 from geoprep_models.data.batches import Batch
-from geoprep_models.networks.models import Model
+from geoprep_models.data.sources import MaskSources, require_masks
+from geoprep_models.networks.models import SceneSegmenter
 from geoprep_models.networks.scenes import TokenEncoder
-from geoprep_models.objectives.base import Context
-from geoprep_models.objectives.scene import Scene
-from geoprep_models.objectives.segment import Segment
+from geoprep_models.objectives.base import Context, Feed, Objective
+from geoprep_models.recipes.schema import Recipe
+from geoprep_models.tasks.masks import Masks, PixelLoss
 
 
-class Tokens(Scene):
-    class Settings(Segment.Settings):
+class Tokens(Objective):
+    class Settings(PixelLoss.Settings):
         rare_sampling: float = Field(0.0, ge=0)
         dropout: float = Field(0.2, ge=0, lt=1)  # of the encoder's channels
         splice: bool = True  # join the left of one image to the right of another
 
-    def __init__(self, model: Model, context: Context) -> None:
+    trains_head = takes_several_stores = True
+    model: SceneSegmenter
+    settings: Settings
+
+    def __init__(self, model: SceneSegmenter, context: Context) -> None:
         super().__init__(model, context)
         encoder = model.encoder()
         if not isinstance(encoder, TokenEncoder):
@@ -28,9 +34,18 @@ class Tokens(Scene):
                 f"{context.recipe.name} needs DINOv2 as network.photo_encoder. For others, use segformer."
             )
         encoder.memory = {}
+        self.loss, self.sources = PixelLoss(context, self.settings), MaskSources(context)
+
+    @classmethod
+    def task(cls, store: Store, recipe: Recipe) -> type[Masks]:
+        require_masks(store, recipe, of_cameras=True)
+        return Masks
+
+    def feeds(self) -> list[Feed]:
+        return self.sources.feeds(self.settings.rare_sampling)
 
     def tokens(self, batches: tuple[Batch, ...]) -> Tensor:
-        encoder = self.model.encoder()
+        encoder = self.model.scenes
         return torch.cat([encoder.maps(encoder.normalised(batch))[0] for batch in batches])
 
     def views(self, tokens: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,5 +62,5 @@ class Tokens(Scene):
 
     def forward(self, *batches: Batch) -> dict[str, Tensor]:
         tokens = self.tokens(batches)
-        tokens, masks = self.views(tokens, self.class_indices(batches, 2 * tokens.shape[-1]))
-        return {"loss": self.mask_loss(self.logits(tokens), masks)}
+        tokens, masks = self.views(tokens, self.sources.class_indices(batches, 2 * tokens.shape[-1]))
+        return {"loss": self.loss.enlarged(self.logits(tokens), masks)}

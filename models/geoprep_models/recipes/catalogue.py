@@ -19,7 +19,18 @@ def names() -> list[str]:
 
 
 def zoo(recipe: str | None = None) -> dict[str, Any]:
-    """Each recipe's summary by name, or all the settings of one recipe."""
+    """List the recipes, or spell one out.
+
+    Args:
+        recipe: A name from the zoo, or a YAML file.
+
+    Returns:
+        Each recipe's summary by name, or all the settings of the one that is given.
+
+    Examples:
+        >>> "habitat" in geoprep_models.zoo(), geoprep_models.zoo("simclr")["objective"]["name"]
+        (True, 'simclr')
+    """
     if recipe is None:
         return {name: load_recipe(name).summary for name in names()}
     return load_recipe(recipe).model_dump()
@@ -52,6 +63,19 @@ def load_recipe(
     if checked.epochs is None and checked.steps is None:
         raise GeoprepError(f"{recipe} must give epochs or steps.")
     return checked
+
+
+def changed_settings(recipe: Recipe) -> list[str]:
+    """Those of its data, network and augment settings that are neither defaults nor those of its name in the zoo."""
+    origins = [Recipe(name="", objective=recipe.objective)]
+    if recipe.name in names():
+        origins += [load_recipe(recipe.name), load_recipe(recipe.name, with_photos=True)]
+    return [
+        f"{section}.{name}"
+        for section in ("data", "network", "augment")
+        for name, value in getattr(recipe, section)
+        if all(getattr(getattr(origin, section), name) != value for origin in origins)
+    ]
 
 
 def validated[Model: BaseModel](model: type[Model], content: Any, where: str) -> Model:

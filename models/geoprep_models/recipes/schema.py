@@ -69,3 +69,8 @@ class Recipe(Section):
     warmup: float = Field(default=0.05, ge=0, lt=1)  # the share of the schedule
     device: str = "auto"
     with_photos: dict[str, Any] = {}  # replaces these sections where the store has 1,000 photos or more
+
+    @property
+    def balance(self) -> float:
+        """How the head weighs its labels: 0 weighs samples equally, 1 classes."""
+        return 1 if self.network.head == "ensemble" else getattr(self.objective, "balance", 0)

@@ -1,44 +1,56 @@
-"""Training in several processes, started by torchrun or by Slurm's srun."""
+"""Lightning Fabric in one process, or in several that torchrun or Slurm's srun started."""
 
 import contextlib
 import datetime
+import logging
 import os
+import warnings
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
-from lightning.pytorch.strategies import DDPStrategy
 from torch import distributed
 
 from geoprep.runtime.errors import GeoprepError
+from geoprep_models.data.devices import precision_for
 from geoprep_models.data.loading import rank_and_ranks
+
+if TYPE_CHECKING:
+    from lightning.fabric import Fabric
 
 _PATIENCE = datetime.timedelta(days=1)  # the others wait while the first evaluates
 
 
-def _launcher() -> Any:
-    if TorchElasticEnvironment.detect():
-        return TorchElasticEnvironment()
-    return SLURMEnvironment(auto_requeue=False) if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1 else None
+def _slurm_as_torchrun() -> dict[str, str]:
+    """The variables that torchrun would have set, if srun started several tasks, however they are spread."""
+    given = os.environ
+    if ("WORLD_SIZE" in given and "RANK" in given) or int(given.get("SLURM_STEP_NUM_TASKS", "1")) == 1:
+        return {}
+    from lightning.fabric.plugins.environments import SLURMEnvironment
+
+    nodes = given.get("SLURM_STEP_NODELIST") or given.get("SLURM_NODELIST", "localhost")
+    return {
+        "WORLD_SIZE": given["SLURM_STEP_NUM_TASKS"],
+        "RANK": given["SLURM_PROCID"],
+        "LOCAL_RANK": given["SLURM_LOCALID"],
+        "MASTER_ADDR": given.get("MASTER_ADDR") or SLURMEnvironment.resolve_root_node_address(nodes),
+        "MASTER_PORT": given.get("MASTER_PORT") or str(15_000 + int(given.get("SLURM_JOB_ID", "0")) % 10_000),
+    }
 
 
 @contextlib.contextmanager
 def joined(device: torch.device) -> Iterator[int]:
-    """Yield this process's rank, which is 0 if it is alone."""
-    launcher = _launcher()
-    if distributed.is_initialized() or launcher is None or launcher.world_size() == 1:
+    """Yield this process's rank, which is 0 if it is alone. Each process of a node takes its own GPU."""
+    os.environ |= _slurm_as_torchrun()
+    if distributed.is_initialized() or "RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield rank_and_ranks()[0]
         return
-    os.environ |= {"MASTER_ADDR": launcher.main_address, "MASTER_PORT": str(launcher.main_port)}
     if device.type == "cuda":
-        torch.cuda.set_device(launcher.local_rank())
-    backend = "nccl" if device.type == "cuda" else "gloo"
-    distributed.init_process_group(
-        backend, timeout=_PATIENCE, world_size=launcher.world_size(), rank=launcher.global_rank()
-    )
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
     try:
-        yield launcher.global_rank()
+        yield distributed.get_rank()
     finally:
         distributed.destroy_process_group()
 
@@ -53,11 +65,59 @@ def from_first(value: Any = None) -> Any:
     return box[0]
 
 
-def trainer_settings() -> dict[str, Any]:
-    ranks, launcher = rank_and_ranks()[1], _launcher()
-    if ranks == 1:
-        return {"devices": 1, "plugins": [LightningEnvironment()]}  # whatever scheduler started this one process
-    nodes = int(os.environ.get("GROUP_WORLD_SIZE") or os.environ.get("SLURM_STEP_NUM_NODES", "1"))
+@contextlib.contextmanager
+def fabric_for(device: torch.device, logs: Path | None) -> Iterator[Fabric]:
+    """On this process's one device, in the process group that `joined` made."""
+    from lightning.fabric import Fabric
+    from lightning.fabric.loggers import TensorBoardLogger
+    from lightning.fabric.plugins.environments import LightningEnvironment
+    from lightning.fabric.strategies import DDPStrategy
+
+    class Joined(LightningEnvironment):
+        creates_processes_externally = True
+
+        def global_rank(self) -> int:
+            return rank_and_ranks()[0]
+
+        def world_size(self) -> int:
+            return rank_and_ranks()[1]
+
+        def local_rank(self) -> int:
+            return 0  # the place in `devices`
+
     # A head that is fitted afterwards gets no gradient.
-    strategy = DDPStrategy(cluster_environment=launcher, find_unused_parameters=True, broadcast_buffers=False)
-    return {"devices": ranks // nodes, "num_nodes": nodes, "strategy": strategy, "use_distributed_sampler": False}
+    several = DDPStrategy(cluster_environment=Joined(), find_unused_parameters=True, forward_sync_buffers=False)
+    with _without_advice():
+        fabric = Fabric(
+            accelerator=device.type,
+            strategy=several if rank_and_ranks()[1] > 1 else "auto",
+            devices=[device.index or torch.cuda.current_device()] if device.type == "cuda" else 1,
+            precision=precision_for(device),
+            plugins=None if rank_and_ranks()[1] > 1 else [Joined()],
+            loggers=[TensorBoardLogger(logs, name="", version="", default_hp_metric=False)] if logs else [],
+        )
+        fabric.launch()
+    tuning = torch.backends.cudnn.benchmark
+    torch.backends.cudnn.benchmark = True
+    try:
+        yield fabric
+    finally:
+        torch.backends.cudnn.benchmark = tuning
+        for logger in fabric.loggers:
+            logger.finalize("success")
+
+
+@contextlib.contextmanager
+def _without_advice() -> Iterator[None]:
+    """Lightning's is about arguments that users never see."""
+    logger = logging.getLogger("lightning")
+    loggers = [logger, *logger.getChildren()]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -17,42 +17,42 @@ from geoprep.runtime.progress import log
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
 from geoprep.store.schema import TRAIN, VALIDATION
-from geoprep_models.evaluation.probes import at_most, label_subset
-from geoprep_models.evaluation.scores import confusions, headline
-from geoprep_models.evaluation.segmentation import model_guesser, tiles_with_truth
-from geoprep_models.inference.features import predicted_classes, usable_samples
-from geoprep_models.networks.models import Model, ModelSpec, build_model
-from geoprep_models.objectives.base import Context, objective_class
+from geoprep_models.data.context import Context
+from geoprep_models.data.subsets import label_subset, usable_samples
+from geoprep_models.networks.models import Model
+from geoprep_models.objectives.base import objective_class
 from geoprep_models.recipes.schema import Recipe
-from geoprep_models.training.heads import calibrate_from_folds, with_heads
+from geoprep_models.tasks.base import Learnt, Task
 from geoprep_models.training.loop import History, fit
 
 CHECKPOINTS = "checkpoints"
-_VALIDATED_SAMPLES = 2000
 
 
 def contexts(
     store: Store, recipe: Recipe, split: Split, seed: int, others: Sequence[Store] = (), target: Store | None = None
 ) -> list[Context]:
     """One for each fold and then the final one. Test labels are removed here, before anything can see them."""
-    usable = usable_samples(store, objective_class(recipe).modalities(store, recipe)[0])
-    classes = np.where(usable, store.header.classes.indices(store["label"]), UNLABELLED)
+    kind = objective_class(recipe)
+    usable = usable_samples(store, kind.modalities(store, recipe)[0])
+    classes, clusters = np.where(usable, kind.task(store, recipe).labels_in(store), UNLABELLED), split.clusters(store)
     # Drawn apart from the labels, so that no label of a test sample can sway which others are kept.
     draws = np.random.default_rng(seed).random(len(classes))
-    made = []
-    for roles in split.each_fold(store) + [np.full(len(store), TRAIN, np.int8)] * (split.fold is not None):
+    all_roles, made = split.each_fold(store), []
+    if split.fold is not None:
+        all_roles.append(np.full(len(store), TRAIN, np.int8))
+    for roles in all_roles:
         labels = np.where((roles == TRAIN) | (roles == VALIDATION), classes, UNLABELLED)
         kept = label_subset(labels, recipe.data.label_share, draws)
         labels = np.where(np.isin(np.arange(len(labels)), kept), labels, UNLABELLED)
-        made.append(Context(store, recipe, roles, labels, seed, tuple(others), target))
+        made.append(Context(store, recipe, roles, labels, clusters, seed, tuple(others), target))
     return made
 
 
 @dataclass
 class Fitter:
-    spec: ModelSpec
+    task: Task[Any]
+    device: torch.device
     folder: Path
-    clusters: np.ndarray
     deadline: float
     initial: dict[str, torch.Tensor] = field(default_factory=dict)
     history: History = field(default_factory=list)
@@ -60,37 +60,40 @@ class Fitter:
     def fit_all(self, fits: list[Context]) -> dict[str, list[Model]]:
         """A model for each fit, under "model" and under the name of each control that needs training."""
         kind, recipe = objective_class(fits[-1].recipe), fits[-1].recipe
-        if kind.sees_everything():
-            return {"model": with_heads(self._fit(fits[-1], "final", 1), fits, self.clusters)}
+        if kind.sees_everything:
+            return {"model": self._fit(fits, "final", 1)}
         # The real model comes last, so that its history is the one kept.
-        variants: dict[str, dict[str, Any]] = (kind.controls(recipe) if self.spec.classes else {}) | {"model": {}}
+        variants: dict[str, dict[str, Any]] = (kind.controls(recipe) if self.task.outputs else {}) | {"model": {}}
         models: dict[str, list[Model]] = {variant: [] for variant in variants}
         jobs = list(itertools.product(variants, enumerate(fits)))
         for done, (variant, (number, context)) in enumerate(jobs):
-            name = ("" if variant == "model" else f"{variant}-") + (
-                "final" if context is fits[-1] else f"fold-{number}"
-            )
+            fold = "final" if context is fits[-1] else f"fold-{number}"
             changed = recipe.model_copy(update={"objective": recipe.objective.model_copy(update=variants[variant])})
-            model = self._fit(replace(context, recipe=changed), name, len(jobs) - done)
-            models[variant] += with_heads(model, [context], self.clusters)
-        if len(fits) > 1 and self.spec.classes:
-            calibrate_from_folds(models["model"], fits)
+            name = fold if variant == "model" else f"{variant}-{fold}"
+            models[variant] += self._fit([replace(context, recipe=changed)], name, len(jobs) - done)
+        if len(fits) > 1 and self.task.outputs:
+            self.task.calibrate_from_folds(models["model"], fits)
         return models
 
-    def _fit(self, context: Context, name: str, fits_left: int) -> Model:
+    def _fit(self, fits: list[Context], name: str, fits_left: int) -> list[Model]:
+        """Train once, on the last of these fits, and finish a model for each."""
+        context = fits[-1]
         torch.manual_seed(context.seed)
-        model = build_model(self.spec, download=True)
+        model = self.task.build(download=True).to(memory_format=torch.channels_last)
         self._initialise(model)
         objective = objective_class(context.recipe)(model, context)
         validating = objective.trains_head and len(context.labelled(VALIDATION))
         self.history = fit(
             objective,
+            self.device,
             self.folder / CHECKPOINTS / f"{name}.safetensors",
             self.folder / "logs" / "tensorboard" / name,
             max((self.deadline - time.monotonic()) / fits_left, 1e-3),
-            functools.partial(_validation_scores, model, context) if validating else None,
+            functools.partial(self.task.validation_scores, model, context) if validating else None,
         )
-        return model
+        if not self.task.outputs:
+            return [model] * len(fits)
+        return self.task.finished(model, fits, Learnt(objective.trains_head, not objective.sees_everything))
 
     def _initialise(self, model: Model) -> None:
         own = model.state_dict()
@@ -100,20 +103,3 @@ class Fitter:
         if len(usable) < len(self.initial):
             log.warning("%d of the --init run's %d tensors fit this network.", len(usable), len(self.initial))
         model.load_state_dict(usable, strict=False)
-
-
-def _validation_scores(model: Model, context: Context) -> dict[str, float]:
-    samples = context.labelled(VALIDATION)
-    samples = samples[at_most(len(samples), _VALIDATED_SAMPLES // (10 if model.spec.segments else 1))]
-    if model.spec.segments:
-        guess = model_guesser(model)
-        tiles = tiles_with_truth(context.store, samples, model.spec.legend)
-        confusion = np.sum(
-            [confusions(truth, guess(batch), np.array(0), 1, len(model.classes))[0] for batch, truth in tiles], axis=0
-        )
-        return {f"validation_{name}": headline(confusion)[name] for name in ("accuracy", "miou")}
-    return {
-        "validation_accuracy": float(
-            np.mean(predicted_classes(model, context.store, samples) == context.labels[samples])
-        )
-    }

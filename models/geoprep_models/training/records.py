@@ -1,74 +1,63 @@
 """What a finished run keeps: its facts, models, split, scores and report."""
 
+import itertools
 import os
 from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import lightning
 import numpy as np
 import torch
 
-import geoprep
 from geoprep.reports.page import write_report
-from geoprep.results.run import RUN_FORMAT
+from geoprep.results.run import SAW_EVERYTHING, SAW_TRAINING, RunFacts, StoreRecord
 from geoprep.runtime.arguments import PathLike, display_name
 from geoprep.runtime.json_files import write_json
 from geoprep.runtime.paths import is_url
 from geoprep.splits.saved import Split
 from geoprep.store.reader import Store
-from geoprep.store.schema import TEST
-from geoprep_models.api.evaluate import evaluate
-from geoprep_models.evaluation.classification import projection_2d
-from geoprep_models.evaluation.segmentation import examples
-from geoprep_models.networks.models import Classifier, Model, ModelSpec
-from geoprep_models.objectives.base import Context, objective_class, settings_of
-from geoprep_models.recipes.schema import Recipe
-from geoprep_models.runs import SAW_EVERYTHING, SAW_TRAINING, samples_digest
-from geoprep_models.tensorfiles import prefixed, save_tensors
+from geoprep_models.data.context import Context
+from geoprep_models.networks.models import Model
+from geoprep_models.objectives.base import objective_class
+from geoprep_models.runs.run import Run, samples_digest
+from geoprep_models.runs.tensor_files import prefixed, save_tensors
+from geoprep_models.runs.trials import trial_of
+from geoprep_models.tasks.base import Task
 
 
-def run_facts(fits: list[Context], spec: ModelSpec, split: Split, out: Path, init: PathLike | None) -> dict[str, Any]:
-    store, recipe = fits[-1].store, fits[-1].recipe
-    unsupervised = objective_class(recipe).sees_everything()
-    names = store.header.classes.names
-    met = [
-        c.pixel_counts(c.labelled()) if spec.segments else np.bincount(c.labels + 1, minlength=len(names) + 1)[1:]
-        for c in fits
-    ]
-    return {
-        "format": RUN_FORMAT,
-        "recipe": _spelled_out(recipe),
-        **spec.model_dump(mode="json"),
-        "crs": store.header.crs,
-        "cell_size": store.header.cell_size,
-        "store": _store_facts(store, out),
-        "other_stores": [_store_facts(other, out) for other in fits[-1].others],
-        "target": fits[-1].target and _store_facts(fits[-1].target, out),
-        "split": asdict(split.settings),
-        "saw": SAW_EVERYTHING if unsupervised else SAW_TRAINING,
-        "labels": int((fits[-1].labels >= 0).sum()),
-        "taught": [name for name, counts in zip(names, np.transpose(met), strict=True) if counts.all()],
-        "init": None if init is None else display_name(init),
-        "seed": fits[-1].seed,
-        "versions": {package.__name__: str(package.__version__) for package in (geoprep, torch, lightning, np)},
-    }
+def run_facts(fits: list[Context], task: Task[Any], split: Split, out: Path, init: PathLike | None) -> RunFacts:
+    """As far as they are known before training."""
+    final, header = fits[-1], fits[-1].store.header
+    taught = np.all([task.taught(context) for context in fits], axis=0)
+    return RunFacts(
+        recipe=final.recipe.model_dump(),
+        model=task.spec.model_dump(mode="json"),
+        crs=header.crs,
+        cell_size=header.cell_size,
+        store=_record(final.store, out),
+        other_stores=[_record(other, out) for other in final.others],
+        target=None if final.target is None else _record(final.target, out),
+        split=asdict(split.settings),
+        saw=SAW_EVERYTHING if objective_class(final.recipe).sees_everything else SAW_TRAINING,
+        labels=int((final.labels >= 0).sum()),
+        taught=list(itertools.compress(task.outputs, taught)),
+        init=None if init is None else display_name(init),
+        seed=final.seed,
+        versions={name: version(name) for name in ("geoprep", "torch", "lightning", "numpy")},
+    )
 
 
-def _store_facts(store: Store, out: Path) -> dict[str, Any]:
-    return {
-        "path": display_name(store if is_url(store) else store.path.resolve()),
-        "relative_path": "" if is_url(store) or is_url(out) else _relative(store.path, out),
-        "fingerprint": store.header.fingerprint,
-        "samples_digest": samples_digest(store),
-        "sources": store.header.sources,
-        "samples": len(store),
-        "synthetic": store.header.synthetic,
-    }
-
-
-def _spelled_out(recipe: Recipe) -> dict[str, Any]:
-    return recipe.model_dump() | {"objective": {"name": recipe.objective.name, **settings_of(recipe).model_dump()}}
+def _record(store: Store, out: Path) -> StoreRecord:
+    return StoreRecord(
+        path=display_name(store if is_url(store) else store.path.resolve()),
+        relative_path="" if is_url(store) or is_url(out) else _relative(store.path, out),
+        fingerprint=store.header.fingerprint,
+        samples_digest=samples_digest(store),
+        sources=store.header.sources,
+        samples=len(store),
+        synthetic=store.header.synthetic,
+    )
 
 
 def _relative(path: Path, start: Path) -> str:
@@ -78,7 +67,7 @@ def _relative(path: Path, start: Path) -> str:
         return str(path.resolve())
 
 
-def save_models(draft: Path, variants: dict[str, list[Model]], fits: list[Context], clusters: np.ndarray) -> None:
+def save_models(draft: Path, variants: dict[str, list[Model]], fits: list[Context]) -> None:
     """Folds and controls keep only what differs from the final model."""
     final = variants["model"][-1].state_dict()
     save_tensors(draft / "model.safetensors", final)
@@ -93,7 +82,7 @@ def save_models(draft: Path, variants: dict[str, list[Model]], fits: list[Contex
         save_tensors(draft / "variants.safetensors", differences)
     folds, store = fits[:-1] or fits, fits[0].store
     arrays = {"roles": np.stack([c.roles for c in folds]), "labelled": np.stack([c.labels >= 0 for c in folds])}
-    arrays |= {"clusters": clusters, "final": fits[-1].labels >= 0} | {
+    arrays |= {"clusters": fits[0].clusters, "final": fits[-1].labels >= 0} | {
         axis: store[axis] for axis in "xy" if axis in store
     }
     save_tensors(draft / "split.safetensors", {name: torch.from_numpy(values) for name, values in arrays.items()})
@@ -101,13 +90,8 @@ def save_models(draft: Path, variants: dict[str, list[Model]], fits: list[Contex
 
 def evaluate_and_report(draft: Path, model: Model, context: Context) -> None:
     """The pictures come from the first fold's model."""
-    store = context.store
-    scored = evaluate(draft, store) if model.classes else {"notes": ["The store has no labels, so nothing was scored."]}
-    write_json(draft / "metrics.json", scored)
-    if isinstance(model, Classifier):
-        write_json(draft / "embedding.json", projection_2d(model, store))
-    else:
-        np.savez_compressed(
-            draft / "examples.npz", allow_pickle=False, **examples(model, store, np.flatnonzero(context.roles == TEST))
-        )
+    run, unscored = Run(draft), {"notes": ["The store has no labels, so nothing was scored."]}
+    scores = run.task.score(trial_of(run, context.store, model.device)) if run.task.outputs else unscored
+    write_json(draft / "metrics.json", scores)
+    run.task.illustrate(model, context, draft)
     write_report(draft / "report.html", [draft])

@@ -34,6 +34,10 @@ class Schedule:
         by_time = (time.monotonic() - self._clock) / self.seconds
         self.progress = min(1.0, max(self.progress, self.step / self.steps, by_time))
 
+    def has_passed(self, before: float, parts: int) -> bool:
+        """Whether one of this many equal parts of the schedule has ended since the progress was `before`."""
+        return self.done or int(self.progress * parts) > int(before * parts)
+
     @property
     def learning_rate(self) -> float:
         """A linear warm-up, then a cosine."""

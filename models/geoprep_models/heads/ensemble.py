@@ -1,23 +1,18 @@
-"""Heads. Each is a linear map (`weight`, `bias`) and then `finish`, so the map can be folded into dense inference."""
+"""A logistic regression and a forest, as tensors."""
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
 from geoprep.runtime.jit import kernel
-from geoprep_models.networks.trust import Fitted
+from geoprep_models.heads.base import Examples, Fitted, Head
+from geoprep_models.heads.ensemble_fitting import FLOOR, MOST_DEPTH, fit_ensemble
+from geoprep_models.heads.folds import Folds
 
-FLOOR = 0.01  # added to each member's probabilities, so that neither can veto a class
 _ROWS_AT_ONCE = 128
 
 
-class LinearHead(nn.Linear):
-    def finish(self, projected: Tensor) -> Tensor:
-        return projected
-
-
-class Ensemble(Fitted):
+class Ensemble(Fitted, Head):
     """A weighted geometric mean of a logistic regression and a forest.
 
     The linear map gives the regression's logits and then the forest's inputs. A leaf is its own two children.
@@ -34,13 +29,16 @@ class Ensemble(Fitted):
     children_of: Tensor  # (node, at or under the threshold / over it)
     votes: Tensor  # (node, class), already divided by the number of trees
 
-    def __init__(self) -> None:
+    def __init__(self, classes: int, learned: int) -> None:
         numbers = {name: torch.zeros(0) for name in ("weight", "bias", "forest_share", "offset", "threshold", "votes")}
         places = {name: torch.zeros(0, dtype=torch.int64) for name in ("roots", "depths", "feature", "children_of")}
         super().__init__(**numbers, **places)
+        self._classes, self._learned = classes, learned
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.finish(functional.linear(features, self.weight, self.bias))
+    def fit(self, known: Examples, choosing: Folds, calibrating: Folds) -> np.ndarray:
+        state, logits = fit_ensemble(known, self._classes, self._learned, choosing, calibrating)
+        self.load_state_dict(state)
+        return logits
 
     def finish(self, projected: Tensor) -> Tensor:
         logits, inputs = projected[:, : len(self.offset)], projected[:, len(self.offset) :]
@@ -63,9 +61,6 @@ class Ensemble(Fitted):
         numbers = (part.numpy() for part in (self.depths, self.threshold, self.votes, out))
         _descend(inputs.detach().contiguous().numpy(), *places, *numbers)
         return out
-
-
-MOST_DEPTH = 10
 
 
 @kernel

@@ -1,53 +1,16 @@
-"""Run a network over the samples of a store."""
-
-from collections.abc import Callable, Iterator
+"""Whether an input is like those that a run learnt from."""
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.store.reader import Store
-from geoprep_models.data.batches import Batch, in_order
-from geoprep_models.networks.base import Encoder
-from geoprep_models.networks.models import Model, ModelSpec
-
-
-def usable_samples(store: Store, modality: str) -> np.ndarray:
-    """Which samples have this kind of input."""
-    return store["has_photo"] if modality == "photo" else np.ones(len(store), bool)
-
-
-def outputs(
-    network: nn.Module,
-    store: Store,
-    arrays: list[str],
-    samples: np.ndarray,
-    call: Callable[[Batch], Tensor] | None = None,
-) -> Iterator[np.ndarray]:
-    """The network's output, batch by batch, in evaluation mode."""
-    was_training, device = network.training, next(network.parameters()).device
-    network.eval()
-    try:
-        for batch in in_order(store, arrays, samples, device):
-            with torch.no_grad():
-                result = (call or network)(batch)
-            yield result.cpu().numpy()
-    finally:
-        network.train(was_training)
-
-
-def features(encoder: Encoder, store: Store, samples: np.ndarray) -> np.ndarray:
-    return np.concatenate([np.empty((0, encoder.width), np.float32), *outputs(encoder, store, encoder.arrays, samples)])
-
-
-def predicted_classes(model: Model, store: Store, samples: np.ndarray) -> np.ndarray:
-    return np.concatenate([logits.argmax(axis=1) for logits in outputs(model, store, model.arrays, samples)])
+from geoprep_models.networks.models import ModelSpec
+from geoprep_models.tasks.catalogue import task_of
 
 
 def require_compatible(spec: ModelSpec, store: Store) -> None:
     """Refuse a store whose inputs differ from those that a model learnt from."""
-    if spec.segments and not spec.reads_terrain and store.header.kind == "images":
+    if task_of(spec).per_pixel and not spec.reads_terrain and store.header.kind == "images":
         return  # any size, grey or colour
     for name, array in next(iter(spec.normalisation.values())).items():
         if (

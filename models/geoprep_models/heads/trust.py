@@ -1,26 +1,11 @@
 """What a model knows about its own reliability."""
 
-from typing import Any
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from geoprep_models.heads.base import Fitted
 
 COVERAGE = 0.9
-
-
-class Fitted(nn.Module):
-    """Its buffers are set by fitting, not by gradients, and take their shapes from what is loaded."""
-
-    def __init__(self, **initial: Tensor) -> None:
-        super().__init__()
-        for name, value in initial.items():
-            self.register_buffer(name, value)
-
-    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        for name, buffer in list(self.named_buffers(recurse=False)):
-            if prefix + name in state_dict:
-                setattr(self, name, torch.empty_like(state_dict[prefix + name], device=buffer.device))
-        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 class Trust(Fitted):
