@@ -19,7 +19,7 @@ class Layout:
 
     @classmethod
     def of(cls, store: Store, buffer: float = 0) -> Layout:
-        return cls.at(store.header, store["x"], store["y"], store["label"] >= 0, buffer)
+        return cls.at(store.header, store["x"], store["y"], store.labelled(), buffer)
 
     @classmethod
     def at(cls, header: Header, x: np.ndarray, y: np.ndarray, labelled: np.ndarray, buffer: float = 0) -> Layout:

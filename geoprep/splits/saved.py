@@ -112,7 +112,7 @@ class Split:
             parts = {name: self.roles == code for name, code in SPLIT_CODES.items()}
         else:
             parts = {f"fold {fold}": self.fold == fold for fold in range(self.settings.folds or 0)}
-            facts["training_labels"] = [int(((r == TRAIN) & (labels >= 0)).sum()) for r in self.each_fold(store)]
+            facts["training_labels"] = [int(((r == TRAIN) & store.labelled()).sum()) for r in self.each_fold(store)]
         facts["parts"] = {
             name: {"samples": int(m.sum()), "classes": legend.counts(labels[m])} for name, m in parts.items()
         }

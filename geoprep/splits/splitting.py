@@ -16,6 +16,7 @@ from geoprep.splits.layout import Layout
 from geoprep.splits.lines import survey_lines
 from geoprep.splits.saved import Split, SplitSettings
 from geoprep.splits.search import CostSample, SplitCost
+from geoprep.splits.strata import strata_of
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEST, TRAIN, VALIDATION
 
@@ -91,7 +92,7 @@ class _Splitter:
     @classmethod
     def of(cls, store: Store, settings: SplitSettings) -> _Splitter:
         layout = Layout.of(store, settings.buffer) if "x" in store and settings.by != "random" else None
-        return cls(store, settings, store.header.classes.indices(store["label"]), layout)
+        return cls(store, settings, strata_of(store), layout)
 
     @property
     def shares(self) -> dict[int, float]:
@@ -173,7 +174,7 @@ class _Splitter:
 def _check(chosen: Split, store: Store) -> None:
     """Refuse a split that cannot give a score, and name the classes that it cannot learn or test."""
     legend = store.header.classes
-    classes = legend.indices(store["label"])
+    classes = strata_of(store)
     counted = classes >= 0 if (classes >= 0).any() else np.ones(len(classes), bool)
     untrained, tested = set(), set()
     for roles in chosen.each_fold(store):
@@ -183,7 +184,7 @@ def _check(chosen: Split, store: Store) -> None:
         untrained |= set(classes[counted]) - set(classes[training])
         tested |= set(classes[testing])
     for missing, role in ((untrained, "training"), (set(classes[counted]) - tested, "test")):
-        if missing and "mask" not in store:  # a tile's label is only its commonest class
+        if missing and len(legend) and "mask" not in store:  # a tile's label is only its commonest class
             where = f"some fold's {role} set" if chosen.settings.folds else f"the {role} set"
             log.warning("No sample in %s for: %s.", where, listing(legend.names[index] for index in sorted(missing)))
     if chosen.settings.by == "random" and "x" in store:

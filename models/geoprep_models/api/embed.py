@@ -39,7 +39,7 @@ def embed(options: EmbedOptions) -> np.ndarray:
     """
     opened, run, output = Store(options.store), Run(options.run), options.output
     model = run.task.embedder(run.model()).to(run.device(options.device))
-    require_compatible(run.spec, opened)
+    require_compatible(run, opened)
     if output is None:
         return _features(model, opened)
     suffix = Path(output.path).suffix.lower()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from geoprep.bands import require_suitable
 from geoprep.raster.options import Rasters, ReadsLayers
 from geoprep.raster.reading.source import MAP_TAG, RasterLike
 from geoprep.raster.stack import Stack
@@ -25,7 +26,7 @@ from geoprep.runtime.workers import Workers
 from geoprep_models.api.options import RUN_DOC, UsesRun
 from geoprep_models.inference.blending import Blender
 from geoprep_models.inference.layers import Layers, ModelLayers
-from geoprep_models.inference.placing import model_grid, require_suitable
+from geoprep_models.inference.placing import model_grid
 from geoprep_models.inference.sliding import Slider, runs_densely
 from geoprep_models.runs.run import Run
 
@@ -117,7 +118,7 @@ def _map(run: Run, options: PredictOptions, device: torch.device, pool: Workers)
     options.refuse(("overlays",), "maps rasters")
     if not options.dry_run:
         check_output(options.output, "file")
-    with options.open_stack(options.rasters, unit=run.spec.height_unit) as stack:
+    with options.open_stack(options.rasters, expected=run.inputs.bands) as stack:
         layers = _layers(run, stack, options, device, pool)
         if options.dry_run:
             raw_bytes = sum(product.raw_bytes for product in layers.products().values())
@@ -146,7 +147,7 @@ def _map(run: Run, options: PredictOptions, device: torch.device, pool: Workers)
 
 
 def _layers(run: Run, stack: Stack, options: PredictOptions, device: torch.device, pool: Workers) -> Layers:
-    require_suitable(run, stack)
+    require_suitable(stack.inputs, run.inputs)
     model, grid, stride = run.model().to(device), model_grid(run, stack.base.grid, options.like), options.stride
     aligned = stack.on(grid)
     if run.task.per_pixel:

@@ -51,7 +51,7 @@ def suggest(options: SuggestOptions) -> Path:
     run = Run(options.run)
     source = run.store() if options.store is None else Store(options.store)
     model = run.task.embedder(run.model()).to(run.device(options.device))
-    require_compatible(run.spec, source)
+    require_compatible(run, source)
     usable, labelled = usable_samples(source, model.modality), run.task.labels_in(source) >= 0
     surveyed = source["has_photo"] if "has_photo" in source else source["row"] >= 0 if "row" in source else usable
     candidates = np.flatnonzero(usable & ~labelled & (surveyed if surveyed.any() else True))

@@ -1,4 +1,4 @@
-"""The grid on which a run maps a raster, and whether the raster suits the run."""
+"""The grid on which a run maps a raster."""
 
 from typing import Any
 
@@ -6,12 +6,10 @@ import numpy as np
 
 from geoprep.raster.crs import Reprojection, crs_name, parse_crs, same_crs
 from geoprep.raster.grid import Grid
-from geoprep.raster.stack import Stack
 from geoprep.raster.target import target_grid
-from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.progress import log
 from geoprep_models.runs.run import Run
-from geoprep_models.runs.suiting import require_same_sign
 
 _SAME_SIZE = 0.02
 
@@ -57,14 +55,3 @@ def _serves(crs: Any, grid: Grid) -> bool:
     middle = grid.to_world(np.array([grid.width / 2]), np.array([grid.height / 2]))
     longitude, latitude = Reprojection(grid.crs, parse_crs(4326))(*middle)
     return bool(area.west - 1 <= longitude[0] <= area.east + 1 and area.south - 1 <= latitude[0] <= area.north + 1)
-
-
-def require_suitable(run: Run, stack: Stack) -> None:
-    if len(stack.band_names) != len(run.spec.bands):
-        raise GeoprepError(
-            f"{run.path} learnt from the bands {listing(run.spec.bands)}, and the input has "
-            f"{listing(stack.band_names)}. Give further layers with --layer NAME=RASTER."
-        )
-    if sorted(stack.band_names) == sorted(run.spec.bands) and stack.band_names != run.spec.bands:
-        raise GeoprepError(f"{run.path} needs its bands in the order {listing(run.spec.bands)}.")
-    require_same_sign(run.spec, stack.base.glimpse(), stack.base.name)

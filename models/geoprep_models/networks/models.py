@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
+from geoprep.bands import Band, assumed_bands
 from geoprep.labels.legend import Legend
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep_models.data.batches import Batch
@@ -29,6 +31,7 @@ class ModelSpec(BaseModel):
     classes: list[dict[str, Any]] = []
     tags: list[str] = []
     bands: list[str]
+    band_info: list[dict[str, Any]] = []  # format 1 has only the names, and the unit of the first
     cell_metres: tuple[float, float] | None
     height_unit: str = "m"
     dinov2: dict[str, Any] | None = None  # its configuration, so that a saved run needs no download
@@ -46,6 +49,14 @@ class ModelSpec(BaseModel):
     def reads_terrain(self) -> bool:
         """Rasters, as opposed to camera images."""
         return not any(array.camera for array in self.inputs.values())
+
+    @property
+    def typed_bands(self) -> list[Band]:
+        if self.band_info:
+            return [Band.from_json(band) for band in self.band_info]
+        first, *others = assumed_bands(self.bands, self.height_unit, not self.reads_terrain)
+        array = next(iter(self.inputs.values()))
+        return [first.spanning(array.mean[0] + np.array([-0.5, 0.5]) * array.spread[0]), *others]
 
     @property
     def legend(self) -> Legend:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
+from geoprep.bands import Inputs
 from geoprep.results.metrics import Metrics
 from geoprep.results.run import StoreRecord, read_metrics, read_run, run_summary
 from geoprep.results.score_tables import score_table
@@ -79,6 +80,11 @@ class Run:
         """By (fold, sample): `roles`, and `labelled` for the labels given. By sample: `final`, `clusters`, `x`, `y`."""
         return {name: tensor.numpy() for name, tensor in load_tensors(self.path / "split.safetensors")[0].items()}
 
+    @property
+    def inputs(self) -> Inputs:
+        """The bands and cells that it learnt from."""
+        return Inputs(str(self.path), self.spec.typed_bands, self.spec.cell_metres)
+
     def model(self, fold: int | None = None, control: str = "model") -> Model:
         """The final model, or the one that never saw a fold's labels; or its twin trained as a control."""
         model = self.task.build().to(memory_format=torch.channels_last)
@@ -99,14 +105,14 @@ class Run:
         for path in (self.path / recorded.relative_path, as_path(recorded.path)):
             with contextlib.suppress(GeoprepError):
                 store = Store(path)
-                if store.header.fingerprint == recorded.fingerprint:
+                if store.fingerprint == recorded.fingerprint:
                     return store
         raise GeoprepError(f"The store that {self.path} was trained on, {recorded.path}, has moved or changed.")
 
     def is_home(self, store: Store) -> bool:
         """Whether a store holds the samples that it was trained on. Names alone do not say so for images."""
         recorded = self.facts.store
-        placed = "x" in store or store.header.fingerprint == recorded.fingerprint
+        placed = "x" in store or store.fingerprint == recorded.fingerprint
         return (placed or store.header.sources == recorded.sources) and samples_digest(store) == recorded.samples_digest
 
     def has_seen(self, store: Store) -> np.ndarray:
@@ -114,7 +120,7 @@ class Run:
         seen = self.split["final"]
         if "x" not in store and self.is_home(store):
             return seen
-        if store.header.fingerprint in [other.fingerprint for other in self.facts.other_stores]:
+        if store.fingerprint in [other.fingerprint for other in self.facts.other_stores]:
             return store["split"] == TRAIN if "split" in store else np.ones(len(store), bool)
         if "x" not in store or "x" not in self.split:
             return np.zeros(len(store), bool)

@@ -19,7 +19,7 @@ from geoprep_models.runs.suiting import require_compatible
 
 
 def trial_of(run: Run, store: Store, device: torch.device, unlabelled_too: bool = False) -> Trial:
-    require_compatible(run.spec, store)
+    require_compatible(run, store)
     usable, labelled = usable_samples(store, run.spec.modality), run.task.labels_in(store) >= 0
     if not run.task.outputs or not labelled.any():
         lacking = store.path if run.task.outputs else f"The store behind {run.path}"

@@ -11,6 +11,7 @@ from torch import Tensor
 from geoprep.labels.legend import Legend
 from geoprep.results.metrics import Metrics
 from geoprep.runtime.errors import GeoprepError
+from geoprep.splits.strata import strata_of
 from geoprep.store.reader import Store
 from geoprep_models.data.context import Context
 from geoprep_models.evaluation.trial import Trial
@@ -44,8 +45,8 @@ class Task[M: Model](ABC):
 
     @classmethod
     def labels_in(cls, store: Store) -> np.ndarray:
-        """Each sample's class index, by which labels are thinned out; -1 where it has no target."""
-        return store.header.classes.indices(store["label"])
+        """Each sample's class index or stratum, by which labels are thinned out; -1 where it has no target."""
+        return strata_of(store)
 
     @classmethod
     @abstractmethod

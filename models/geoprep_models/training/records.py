@@ -52,7 +52,7 @@ def _record(store: Store, out: Path) -> StoreRecord:
     return StoreRecord(
         path=display_name(store if is_url(store) else store.path.resolve()),
         relative_path="" if is_url(store) or is_url(out) else _relative(store.path, out),
-        fingerprint=store.header.fingerprint,
+        fingerprint=store.fingerprint,
         samples_digest=samples_digest(store),
         sources=store.header.sources,
         samples=len(store),

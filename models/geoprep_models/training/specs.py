@@ -1,10 +1,14 @@
 """What the model of a new run will be, and what it takes over from an earlier run."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
+from geoprep.bands import require_suitable
 from geoprep.results.run import SAW_EVERYTHING
 from geoprep.runtime.errors import GeoprepError
+from geoprep.store.inputs import inputs_of
 from geoprep.store.schema import TEST
 from geoprep_models.data.context import Context
 from geoprep_models.data.subsets import usable_samples
@@ -33,6 +37,7 @@ def model_spec(final: Context, start: Run | None) -> ModelSpec:
         network=recipe.network,
         normalisation=normalisation,
         bands=store.header.bands,
+        band_info=[band.to_json() for band in inputs_of(store).bands],
         cell_metres=store.header.cell_metres,
         height_unit=store.header.height_unit,
         dinov2=dinov2_config(photo_encoder) if cameras and is_dinov2(photo_encoder) else None,
@@ -45,6 +50,8 @@ def initial_weights(start: Run | None, fits: list[Context]) -> dict[str, torch.T
     if start is None:
         return {}
     store = fits[0].store
+    if start.spec.reads_terrain and store.header.cell_size:
+        require_suitable(replace(inputs_of(store), cell_metres=None), start.inputs)
     tested = np.any([(context.roles == TEST) for context in fits], axis=0) & (start.task.labels_in(store) >= 0)
     may_leak = start.facts.saw != SAW_EVERYTHING and start.facts.split["by"] != "random"
     if may_leak and (start.has_seen(store) & tested).any():
