@@ -75,6 +75,7 @@ def train(options: TrainOptions) -> Run:
     """
     started, out = time.monotonic(), as_path(options.out)
     deadline = started + 60 * _TRAINING_SHARE * options.minutes if options.minutes else math.inf
+    load_recipe(options.recipe, options.set)  # a mistake in it is told before any store is opened
     store, *others = map(Store, as_list(options.store))
     recipe = _recipe_for(store, options)
     device = choose_device(recipe.device)
