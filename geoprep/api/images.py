@@ -16,7 +16,6 @@ from geoprep.imagery.frames import Framer
 from geoprep.imagery.layouts import Source
 from geoprep.imagery.lenses import load_lens
 from geoprep.imagery.own_split import OwnSplit
-from geoprep.imagery.tagging import encode_tags
 from geoprep.labels.class_maps import ClassMap, load_class_map
 from geoprep.labels.encoding import Labels, encode
 from geoprep.runtime.arguments import PathLike
@@ -192,6 +191,8 @@ class _Job:
         class_map = None if self.found.has_masks else self.class_map
         names = np.array([entry.label for entry in entries], TEXT)
         if any(entry.tags for entry in entries):
+            from geoprep.imagery.tagging import encode_tags  # pandas is slow to load
+
             return encode(names, None, str(self.options.folder)), *encode_tags(entries, class_map)
         return encode(names, class_map, str(self.options.folder)), [], None
 

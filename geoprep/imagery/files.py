@@ -36,7 +36,7 @@ def find_files(folder: PathLike, suffixes: tuple[str, ...]) -> list[Path]:
         visible = (name for name in folders if not name.startswith(".") and name != "__MACOSX")
         folders[:] = sorted(visible, key=lambda name: (Path(parent, name).is_symlink(), name))
         found += [Path(parent, name) for name in names if name.lower().endswith(suffixes) and name[0] != "."]
-    return sorted(found)
+    return sorted(found, key=lambda path: path.parts)
 
 
 def find_images(folder: PathLike) -> list[Path]:

@@ -12,7 +12,6 @@ from geoprep.imagery.inventory import Item, of_kind, take_inventory
 from geoprep.imagery.label_studio import read_label_studio
 from geoprep.imagery.naming import Kind
 from geoprep.imagery.side_files import SideFiles
-from geoprep.imagery.tagging import with_tags
 from geoprep.runtime.errors import GeoprepError, listing, require_choice
 from geoprep.runtime.json_files import read_json
 
@@ -135,6 +134,8 @@ class Source:
         return self.labels or (own if own.exists() else None)
 
     def _with_table(self, found: Collection, table: Path) -> Collection:
+        from geoprep.imagery.tagging import with_tags  # pandas is slow to load
+
         tagged = with_tags(found, self.folder, table)
         if self.unlabelled and [replace(entry, tags=None) for entry in tagged.entries] == found.entries:
             self._refuse("with --unlabelled, unless it gives groups or a split", "labels")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from geoprep.labels.legend import IGNORED_PIXEL
@@ -42,6 +41,8 @@ class Table:
 
     def image(self, pixels: np.ndarray) -> np.ndarray:
         """Black outside the lens."""
+        import cv2  # slow to load, and most photos have no lens
+
         if pixels.shape[2:] == (3,) and pixels.dtype == np.uint8:  # OpenCV is twice as fast with four bands
             return cv2.cvtColor(self.image(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)), cv2.COLOR_RGBA2RGB)
         return cv2.remap(pixels, self.x, self.y, cv2.INTER_LINEAR)

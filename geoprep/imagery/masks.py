@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -63,6 +62,8 @@ def mask_pixels(path: Path, colors: bool = False) -> np.ndarray:
 
 def _black_and_white(path: Path, pixels: np.ndarray) -> np.ndarray:
     """JPEG only frays the edges of such a mask. In any other, a class cannot be told from the noise."""
+    import cv2  # slow to load
+
     bands = np.atleast_3d(pixels)
     restored = np.where(bands.mean(axis=2) >= 128, np.uint8(255), np.uint8(0))
     error = np.abs(bands.astype(np.int16) - restored[..., None]).max(axis=2).astype(np.uint8)

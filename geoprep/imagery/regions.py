@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
 from geoprep.imagery.files import require_pixels
 from geoprep.labels.class_maps import ClassMap
@@ -30,6 +29,8 @@ class Region(NamedTuple):
 
 def polygon_cover(corners: np.ndarray, shape: Shape) -> Cover:
     """The pixels whose centres a polygon of (x, y) holds."""
+    import shapely  # slow to load
+
     if not np.isfinite(corners).all():
         raise ValueError("a corner is not a number")
     if len(corners) < 3:

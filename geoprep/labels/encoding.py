@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from geoprep.labels.class_maps import ClassMap
 from geoprep.labels.legend import UNLABELLED, Legend, name_key
@@ -63,6 +62,10 @@ class Labels:
 
 def encode(names: np.ndarray, class_map: ClassMap | None, source: str) -> Labels:
     """Spellings that differ only in case or spacing are one class. Whole numbers keep their value as the code."""
+    if not class_map and not (names != "").any():
+        return Labels.none(len(names))
+    import pandas as pd  # slow to load
+
     rows, spellings = pd.factorize(names.astype(object))
     counts = np.bincount(rows, minlength=len(spellings))
     keys = [name_key(spelling) for spelling in spellings]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from geoprep.store.reader import Store
 from geoprep.store.schema import BUFFER, TEST, TRAIN, VALIDATION, Header
@@ -39,6 +38,8 @@ class Layout:
         """Which samples touch a footprint at any of these places."""
         if not len(others) or not len(self):
             return np.zeros(len(self), bool)
+        from scipy.spatial import cKDTree  # slow to load, and images have no footprints
+
         tree = cKDTree(others / self.reach, balanced_tree=False)
         return np.isfinite(tree.query(self.places / self.reach, p=np.inf, distance_upper_bound=1)[0])
 
