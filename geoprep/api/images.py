@@ -158,7 +158,7 @@ class _Job:
 
     def _mask_classes(self, pool: Workers) -> ClassMap:
         own, given = self.found.classes, self.class_map
-        chosen = mask_files.chained(own, given) if own and given else own or given
+        chosen = mask_files.chained(own, given, not self.found.is_drawn) if own and given else own or given
         return mask_files.with_plain_colors(chosen) if chosen else mask_files.own_classes(self.found.entries, pool)
 
     def write(self, framer: Framer, writer: StoreWriter) -> None:

@@ -37,6 +37,11 @@ class Collection:
         return any(entry.mask for entry in self.entries)
 
     @property
+    def is_drawn(self) -> bool:
+        """Whether the masks come from an export's regions."""
+        return any(callable(entry.mask) for entry in self.entries)
+
+    @property
     def files(self) -> list[Path]:
         """Those that decide the stored pixels."""
         paths = (

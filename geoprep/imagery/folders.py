@@ -3,14 +3,14 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from geoprep.imagery.entries import Collection, Entry
 from geoprep.imagery.files import find_images
 from geoprep.imagery.inventory import Item, of_kind, pair_up, take_inventory
-from geoprep.imagery.masks import looks_like_mask
+from geoprep.imagery.masks import look_like_masks
 from geoprep.imagery.naming import Kind, Part, hints_in, meaning_of
 from geoprep.runtime.errors import GeoprepError, listing
 
@@ -47,7 +47,7 @@ def read_with_masks(folder: Path, items: list[Item], masks: Path | None, depth: 
     return Collection(entries, dropped=dropped)
 
 
-def read_classes(folder: Path, items: list[Item]) -> Collection:
+def read_classes(folder: Path, items: list[Item], has_table: bool) -> Collection:
     """The first subfolder that says nothing of the layout is the class, and the next is the group."""
     pictures = _pictures(folder, items)
     if depth_maps := of_kind(items, Kind.DEPTH):
@@ -57,12 +57,16 @@ def read_classes(folder: Path, items: list[Item]) -> Collection:
     dropped = {"overlay or preview": [str(item.path) for item in of_kind(items, Kind.EXTRA)]}
     in_subfolders = [item.place for item in pictures if item.place.names]
     if not any(names) or all(place.in_images and not place.part for place in in_subfolders):
+        subfolders = sorted({own[0] for own in names if own})
+        if not has_table and not _numbered(subfolders):
+            raise GeoprepError(f"{listing(subfolders, 4)} in {folder} may be classes or dives. {_OR_ELSE}")
         return replace(read_unlabelled(folder, pictures), dropped=dropped)
     entries = [
         Entry(path, _level(own, 1), "" if _NO_CLASS.fullmatch(_level(own, 0)) else _level(own, 0), part=place.part)
         for (path, place), own in zip(pictures, names, strict=True)
     ]
     _refuse_doubtful_classes(folder, entries)
+    _refuse_crossed_folders(folder, entries)
     return Collection(entries, dropped=dropped)
 
 
@@ -124,10 +128,10 @@ def _refuse_stray_folders(folder: Path, pictures: Sequence[Item], names: list[tu
 
 
 def _refuse_doubtful_classes(folder: Path, entries: list[Entry]) -> None:
-    files, parts = defaultdict[str, dict[str, Path]](dict), defaultdict[Part | None, set[str]](set)
+    files, parts = defaultdict[str, list[Path]](list), defaultdict[Part | None, set[str]](set)
     for entry in entries:
         if entry.label:
-            files[entry.label][entry.image.stem] = entry.image
+            files[entry.label].append(entry.image)
             parts[entry.part].add(entry.label.casefold())
     hints = {name: hints_in(name) for name in files}
     masks = [name for name in files if any(hint.kind is Kind.MASK for hint in hints[name])] or _mask_like(files)
@@ -146,16 +150,25 @@ def _refuse_doubtful_classes(folder: Path, entries: list[Entry]) -> None:
         )
 
 
-def _mask_like(files: dict[str, dict[str, Path]]) -> list[str]:
-    """Folders that hold flat colours under the names of another folder's photos."""
-    if len(files) > 3:
-        return []
-    found = []
-    for name, own in files.items():
-        for other in files.values():
-            shared = sorted(own.keys() & other.keys())
-            if other is own or 2 * len(shared) <= len(own):
-                continue
-            if all(looks_like_mask(own[stem]) and not looks_like_mask(other[stem]) for stem in shared[:3]):
-                found.append(name)
-    return found
+def _mask_like(files: dict[str, list[Path]]) -> list[str]:
+    """Folders of flat colours beside folders of photos."""
+    found = [name for name, paths in files.items() if look_like_masks(paths)]
+    return found if len(found) < len(files) else []
+
+
+def _refuse_crossed_folders(folder: Path, entries: list[Entry]) -> None:
+    """Of `spring/kelp` and `autumn/kelp` either level may be the class, unless the lower is numbered, as dives are."""
+    groups = defaultdict[str, set[str]](set)
+    for entry in entries:
+        if entry.label:
+            groups[entry.label].add(entry.group.casefold())
+    shared = set.intersection(*groups.values()) - {""} if len(groups) > 1 else set()
+    if len(shared) > 1 and not _numbered(shared):
+        raise GeoprepError(
+            f"{listing(groups, 4)} in {folder} each hold {listing(sorted(shared), 4)}, so they may be a split. "
+            f"If so, call them train, val and test. {_OR_ELSE}"
+        )
+
+
+def _numbered(names: Iterable[str]) -> bool:
+    return all(re.search(r"\d", name) for name in names)

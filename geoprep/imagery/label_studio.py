@@ -18,7 +18,8 @@ from geoprep.runtime.errors import GeoprepError, listing
 
 _SERVED_FROM = re.compile(r"^.*[?&]d=|^(.*/data/|/)?upload/(\d+/)?")
 _UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}-")
-_REMARKS = ("choices", "taxonomy", "textarea", "rating", "number", "datetime")  # these draw nothing
+_CHOICES = ("choices", "taxonomy")
+_REMARKS = (*_CHOICES, "textarea", "rating", "number", "datetime")  # these draw nothing
 _ELLIPSE_CORNERS = 720
 Result = dict[str, Any]
 
@@ -145,10 +146,15 @@ def _matched(folder: Path, files: list[Path], names: list[ImageName]) -> list[in
     shared = {name.stem for name in names} & {name.stem for name in own}
 
     def comparable(name: ImageName) -> ImageName:
-        return name if name.stem in shared else name._replace(stem=_UPLOAD_PREFIX.sub("", name.stem))
+        return name if name.stem in shared else name._replace(stem=_as_uploaded(name.stem))
 
     remedy = "Name each file exactly as its task does, with its folder."
     return match_images(list(map(comparable, names)), list(map(comparable, own)), remedy)
+
+
+def _as_uploaded(stem: str) -> str:
+    """Label Studio turns the spaces of a name into underscores, and drops its brackets and the like."""
+    return re.sub(r"[^-\w.]", "", _UPLOAD_PREFIX.sub("", stem).replace(" ", "_"))
 
 
 def regions_of(file: Path, results: list[Result]) -> list[Region]:
@@ -188,11 +194,13 @@ def _collection(pictures: list[Entry], results: dict[Path, list[Result]], backgr
         drawn = [result for result in results[entry.image] if result["type"] not in _REMARKS]
         region_ids, tags = {result.get("id") for result in drawn} - {None}, {}
         for result in results[entry.image]:
-            if result["type"] == "choices" and result.get("id") not in region_ids:
-                tags |= dict.fromkeys(result["value"]["choices"], True)
+            if result["type"] in _CHOICES and result.get("id") not in region_ids:
+                chosen = result["value"][result["type"]]  # in a hierarchy, each is a path
+                tags |= {choice if isinstance(choice, str) else " > ".join(choice): True for choice in chosen}
             elif result["type"] in _REMARKS:
                 skipped[result["type"]] += 1
-        shape = (drawn[0]["original_height"], drawn[0]["original_width"]) if drawn else None
+        sized = (result for result in drawn if "original_height" in result)
+        shape = next(((result["original_height"], result["original_width"]) for result in sized), None)
         return replace(entry, tags=tags, mask=classes.drawing(entry.image.name, shape, regions[entry.image]))
 
     entries = [annotated(entry) if entry.image in results else entry for entry in pictures]

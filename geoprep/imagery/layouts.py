@@ -42,12 +42,15 @@ class Source:
             raise GeoprepError(f"--labels {self.labels} is not a file. Check the path.")
         if self.unlabelled:
             self._refuse("with --unlabelled", "masks", "depth", "agreement", "background")
+            if self.layout in ("classes", *_EXPORT_READERS):
+                self._refuse("with --unlabelled", "layout")
         if self.layout == "ai4mars" or (self.layout is None and is_ai4mars(self.folder)):
             found = self._read_ai4mars()
         else:
             self._refuse("outside AI4Mars", "agreement")
-            found = self._read_files()
-        if self.background is not None and not any(callable(entry.mask) for entry in found.entries):
+            beside = SideFiles.of(self.folder)
+            found = beside.with_unread_images(self._read_files(beside))
+        if self.background is not None and not found.is_drawn:
             self._refuse("without regions drawn in Label Studio or COCO", "background")
         if self.unlabelled:
             return replace(found, entries=[replace(e, label="", tags=None, mask=None) for e in found.entries])
@@ -65,11 +68,11 @@ class Source:
             self._refuse(f"with {self.folder}, which has no experts' labels", "agreement")
         return found
 
-    def _read_files(self) -> Collection:
+    def _read_files(self, beside: SideFiles) -> Collection:
         if self.layout == "classes":
             self._refuse("with --layout classes", "labels", "masks", "depth")
             return folders.read_plain_classes(self.folder)
-        items, beside = take_inventory(self.folder), SideFiles.of(self.folder)
+        items = take_inventory(self.folder)
         has_masks = self.masks is not None or bool(of_kind(items, Kind.MASK))
         plain = folders.read_unlabelled(self.folder, items)
         if exports := self._exports(beside, plain.entries, has_masks):
@@ -116,7 +119,7 @@ class Source:
             found = folders.read_with_masks(self.folder, items, self.masks, self.depth)
             return replace(found, classes=beside.mask_classes())
         self._refuse("without masks, whose far pixels it would hide", "depth")
-        found = folders.read_classes(self.folder, items)
+        found = folders.read_classes(self.folder, items, has_table)
         if not has_table and not any(entry.label for entry in found.entries):
             beside.refuse_unread_labels()
         return found

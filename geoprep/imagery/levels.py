@@ -13,6 +13,7 @@ from geoprep.runtime.errors import GeoprepError, listing
 
 _FULL_SCALES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
 _FILL_VALUES = (-(2**31), -999999, -99999, -32768, -32767, -9999, -999, 9999, 32767, 65535, 99999, 2**31 - 1)
+_LEAST_CONTRAST = 0.25  # values that span less of their usual scale are stretched
 _OPENING = threading.Lock()  # opening a file changes the process's warning filters
 
 
@@ -58,9 +59,18 @@ def read_deep(path: Path, most_pixels: int) -> DeepFrame | None:
             return None
     values, gaps = np.moveaxis(bands.data, 0, -1), np.moveaxis(np.ma.getmaskarray(bands), 0, -1)
     if values.dtype in (np.uint8, np.uint16):
-        return DeepFrame(values.astype(np.uint16), gaps)
+        return DeepFrame(values.astype(np.uint16), gaps | _stuck_counts(values))
     gaps = gaps | ~(np.abs(values.astype(np.float64)) < 1e30)
     return DeepFrame(np.where(gaps, 0, values).astype(np.float32), gaps | _undeclared_fill(values, gaps))
+
+
+def _stuck_counts(values: np.ndarray) -> np.ndarray:
+    """65535 among counts of at most 14 bits is a fill value or a hot pixel."""
+    stuck = values == _FULL_SCALES[-1]
+    if not stuck.any() or stuck.all():
+        return np.zeros_like(stuck)
+    rest = values[~stuck]
+    return stuck & (rest.min() < rest.max() <= _FULL_SCALES[-2])
 
 
 def _undeclared_fill(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
@@ -84,7 +94,12 @@ class Levels:
     @classmethod
     def of(cls, extents: Sequence[Extent]) -> Levels:
         measured = [extent for extent in extents if not extent.counts]
-        return cls(_full_scales([extent.high for extent in extents if extent.counts]), _span(measured))
+        full_scales = _full_scales([extent.high for extent in extents if extent.counts])
+        if len(full_scales) == 1 and not measured:
+            low, high = min(extent.low for extent in extents), max(extent.high for extent in extents)
+            if 0 < high - low < _LEAST_CONTRAST * full_scales[0]:  # such as heights, or a thermal camera's counts
+                return cls(span=(low, high))
+        return cls(full_scales, _span(measured))
 
     @classmethod
     def fixed(cls, pixel_range: Sequence[float], extents: Sequence[Extent]) -> Levels:
@@ -143,6 +158,6 @@ def _span(extents: list[Extent]) -> tuple[float, float] | None:
     if not extents:
         return None
     low, high = min(extent.low for extent in extents), max(extent.high for extent in extents)
-    if low >= 0 and high <= 1 and (high - low >= 0.25 or high == low):
+    if low >= 0 and high <= 1 and (high - low >= _LEAST_CONTRAST or high == low):
         return 0.0, 1.0
     return (low, high) if high > low else (low - abs(low), high + abs(high))

@@ -1,5 +1,6 @@
 """Masks of camera images: index or colour files, turned into a class map's codes."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ from geoprep.runtime.workers import Workers
 _COLOR = 1 << 24  # added to a packed colour, to tell it from an index
 _LOSSY = ("JPEG", "MPO")
 _FLAT_COLORS = 32
+_FLAT_SHARE = 0.7  # of a mask's pixels equal their neighbour
+_SAMPLED_FILES = 8
 _FEWEST_SPECKS = 6
 _JPEG_NOISE = ((5, 12), (17, 2))  # no square of this side is everywhere farther than this from black or white
 
@@ -39,11 +42,36 @@ def _decoded(path: Path, colors: bool) -> tuple[Image.Image, np.ndarray]:
 
 def looks_like_mask(path: Path) -> bool:
     """Whether a file holds a few flat colours, as no photo does."""
+    return bool(_flat_colors(path))
+
+
+def look_like_masks(paths: Sequence[Path]) -> bool:
+    """Whether a sample of these files all do, and are more than blank frames."""
+    most = 0
+    for path in paths[:: math.ceil(len(paths) / _SAMPLED_FILES)]:
+        if (colors := _flat_colors(path)) == 0:
+            return False
+        most = max(most, colors or 0)
+    return most > 1
+
+
+def _flat_colors(path: Path) -> int | None:
+    """How many colours a mask has; 0 for any other image, and None for a corrupt file."""
     try:
         with opened_image(path) as image:
-            return image.format not in _LOSSY and image.convert("RGB").getcolors(_FLAT_COLORS) is not None
+            if image.format in _LOSSY:
+                image.draft("RGB", (256, 256))
+                bands = np.asarray(image.convert("RGB"))
+                if ((bands > 16) & (bands < 240)).mean() > 0.1:  # only saturated colours outlast a JPEG
+                    return 0
+                pixels = _packed(bands >= 128)
+            else:
+                pixels = _packed(np.asarray(image if len(image.getbands()) == 1 else image.convert("RGB")))
     except OSError, SyntaxError:
-        return False
+        return None
+    count = len(np.unique(pixels))
+    is_flat = np.count_nonzero(pixels[:, 1:] == pixels[:, :-1]) >= _FLAT_SHARE * pixels[:, 1:].size
+    return count if count <= (_FLAT_COLORS if is_flat else _FEWEST_SPECKS) else 0
 
 
 def mask_pixels(path: Path, colors: bool = False) -> np.ndarray:
@@ -54,8 +82,9 @@ def mask_pixels(path: Path, colors: bool = False) -> np.ndarray:
     if image.mode in ("LA", "RGBA") and (pixels == pixels[0, 0]).all() and np.ptp(np.asarray(image)[..., -1]):
         raise GeoprepError(f"{path} has one colour, and its shapes only in alpha. Save it as indices or colours.")
     if pixels.dtype.kind == "f":
-        if not (np.isfinite(pixels) & (pixels == np.rint(pixels))).all():
-            raise GeoprepError(f"{path} holds fractions or NaN. A mask holds whole numbers, and 255 where unknown.")
+        pixels = np.where(np.abs(pixels) < 2**31, pixels, -1)  # NaN and 3.4e38 are fill
+        if (pixels != np.rint(pixels)).any():
+            raise GeoprepError(f"{path} holds fractions. A mask holds whole numbers, and 255 where unknown.")
         return pixels.astype(np.int32)
     return pixels.astype(np.uint8) if pixels.dtype == bool else pixels
 
@@ -125,22 +154,24 @@ def with_plain_colors(class_map: ClassMap) -> ClassMap:
     return replace(class_map, targets={plain(source): target for source, target in class_map.targets.items()})
 
 
-def chained(own: ClassMap, given: ClassMap) -> ClassMap:
-    """A user's map over a layout's own classes, which it may name by name or by code."""
-    targets = {}
+def chained(own: ClassMap, given: ClassMap, by_code: bool) -> ClassMap:
+    """A user's map over a layout's own classes, which it names; `by_code` if the files hold codes that it may give."""
+    named = {name_key(name): code for name, code in zip(given.legend.names, given.legend.values, strict=True)}
+    known, targets = {**({} if by_code else named), **given.targets}, {}
     for code, name in zip(own.legend.values, own.legend.names, strict=True):
-        key = next((key for key in (name_key(name), str(code)) if key in given.targets), None)
+        spellings = (name_key(name), str(code)) if by_code else (name_key(name),)
+        key = next((key for key in spellings if key in known), None)
         if key is None:
             raise GeoprepError(f"The class map {given.name} lacks {name!r}. Add a row; an empty target ignores it.")
-        targets[str(code)] = given.targets[key]
+        targets[str(code)] = known[key]
     return replace(given, targets=targets)
 
 
 def own_classes(entries: Sequence[Entry], pool: Workers) -> ClassMap:
-    """The indices or colours that the masks hold. 255 is ignored, unless it is all that there is besides 0."""
+    """The indices or colours that the masks hold. 255 is ignored, unless it is the last of even steps from 0."""
     totals: Counter[int] = Counter()
     for counts in pool.in_order(_unblended_counts, [entry.mask for entry in entries if isinstance(entry.mask, Path)]):
-        totals.update(counts)
+        totals.update({raw: count for raw, count in counts.items() if not _is_fill(raw)})
         if len(totals) > IGNORED_PIXEL:
             raise GeoprepError("The masks hold over 255 values, as if saved as JPEG or blended. Save them as PNG.")
     indexed = all(_spellings(raw)[-1][0] != "#" for raw in totals)
@@ -149,17 +180,29 @@ def own_classes(entries: Sequence[Entry], pool: Workers) -> ClassMap:
         legend = Legend.of(names, None, [name if name.startswith("#") else "" for name in names])
     else:
         codes = {int(_spellings(raw)[-1]) for raw in totals}
-        codes = codes if codes == {0, IGNORED_PIXEL} else codes - {IGNORED_PIXEL}
+        codes = codes if _spans_the_greys(codes) else codes - {IGNORED_PIXEL}
         names = [str(code) for code in sorted(codes)]
         legend = Legend.of(names, sorted(codes) if max(codes, default=0) < IGNORED_PIXEL else None)
     return ClassMap("of the masks' own values", legend, dict(zip(names, legend.values, strict=True)))
+
+
+def _is_fill(raw: int) -> bool:
+    return raw < 0 or raw in (2**16 - 1, 2**31 - 1)
+
+
+def _spans_the_greys(codes: set[int]) -> bool:
+    """As 0, 128 and 255 do, which were chosen to be seen."""
+    steps = np.linspace(0, IGNORED_PIXEL, len(codes))
+    return 2 <= len(codes) <= _FLAT_COLORS and bool(np.abs(sorted(codes) - steps).max() < 1)
 
 
 def read_mask(entry: Entry, class_map: ClassMap, image_shape: tuple[int, int]) -> np.ndarray:
     assert entry.mask
     colors = all(source.startswith("#") for source in class_map.targets)
     raw = _packed(mask_pixels(entry.mask, colors)) if isinstance(entry.mask, Path) else entry.mask(image_shape)
-    targets, counts = {str(IGNORED_PIXEL): UNLABELLED, **class_map.targets}, _counts(raw)
+    counts = _counts(raw)
+    targets = {str(code): UNLABELLED for code in counts if _is_fill(code)}
+    targets |= {str(IGNORED_PIXEL): UNLABELLED, **class_map.targets}
     if colors:  # black and white may have been saved in one band
         targets |= {str(grey): targets[color] for grey, color in ((0, "#000000"), (255, "#ffffff")) if color in targets}
     found = {code: next((targets[key] for key in _spellings(code) if key in targets), None) for code in counts}

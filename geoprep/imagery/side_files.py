@@ -10,7 +10,7 @@ from geoprep.imagery.coco import is_coco
 from geoprep.imagery.entries import Collection, Entry
 from geoprep.imagery.files import find_files
 from geoprep.imagery.label_studio import is_label_studio
-from geoprep.imagery.naming import Part, meaning_of
+from geoprep.imagery.naming import Kind, Part, meaning_of, split_affix
 from geoprep.labels.class_maps import ClassMap
 from geoprep.labels.image_names import NO_MATCH, ImageName, image_key, match_images
 from geoprep.labels.legend import Legend
@@ -25,10 +25,14 @@ _UNREAD = {
         "LabelMe shapes": rb'"shapes"\s*:',
         "a JSON-MIN export of Label Studio": rb'"annotation_id"\s*:',
         "CreateML boxes": rb'"coordinates"\s*:\s*\{',
+        "one task of Label Studio, and not a project's export": rb'(?s)\A\s*\{.*"(from_name|original_width)"\s*:',
         "a VIA export": rb'"shape_attributes"\s*:',
     },
     ".csv": {"a table of boxes": rb"\A.*xmin.*ymin"},
 }
+_LABEL_TABLE = rb"(?i)\A(?=.*(image|file|photo)).*(label|class|tags)(?s:.*)\.(jpe?g|png|tiff?)\b"
+_UNREAD_IMAGES = (".avif", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".arw", ".cr2", ".cr3", ".dng", ".nef", ".exr")
+_ARRAYS = (".npy", ".npz", ".mat")
 _SNIFFED_BYTES = 1 << 14
 _LIST_FOLDERS = ("imagesets/segmentation", "splits", ".")
 _ROBOFLOW_CLASSES = "_classes.csv"
@@ -41,7 +45,7 @@ class SideFiles:
 
     @classmethod
     def of(cls, folder: Path) -> SideFiles:
-        return cls(folder, find_files(folder, tuple(_UNREAD)))
+        return cls(folder, find_files(folder, (*_UNREAD, *_UNREAD_IMAGES, *_ARRAYS)))
 
     def exports(self, pictures: Sequence[Entry]) -> dict[Path, Any]:
         """The content of each COCO or Label Studio file. One that is named after an image describes only that."""
@@ -55,9 +59,13 @@ class SideFiles:
     def refuse_unread_labels(self) -> None:
         """Storing such images as unlabelled would lose their labels in silence."""
         for path in self.paths:
+            suffix = path.suffix.lower()
+            if suffix not in _UNREAD:
+                self._refuse_unread_mask(path)
+                continue
             with path.open("rb") as file:
                 start = file.read(_SNIFFED_BYTES)
-            formats = [name for name, mark in _UNREAD[path.suffix.lower()].items() if re.search(mark, start)]
+            formats = [name for name, mark in _UNREAD[suffix].items() if re.search(mark, start)]
             if path.name == _ROBOFLOW_CLASSES:
                 formats.append("Roboflow's table of classes")
             if formats:
@@ -65,6 +73,22 @@ class SideFiles:
                     f"{path} holds {formats[0]}, which geoprep does not read. Export the labels as PNG masks, as COCO "
                     "polygons or as a folder for each class; or give --unlabelled to read the images alone."
                 )
+            if suffix == ".csv" and re.search(_LABEL_TABLE, start):
+                raise GeoprepError(f"{path} may label the images. Name it with --labels, or give --unlabelled.")
+
+    def _refuse_unread_mask(self, path: Path) -> None:
+        kinds = [meaning_of(name).kind for name in path.relative_to(self.folder).parent.parts]
+        if Kind.MASK in (*kinds, split_affix(path.stem)[1]):
+            raise GeoprepError(
+                f"{path} is a mask in a format that geoprep does not read. Save the masks as PNG, or give --unlabelled."
+            )
+
+    def with_unread_images(self, found: Collection) -> Collection:
+        """Counts images in other formats as dropped, but for a camera's raw file beside its JPEG."""
+        unread = [path for path in self.paths if path.suffix.lower() in _UNREAD_IMAGES]
+        read = {entry.image.with_suffix("") for entry in found.entries} if unread else set()
+        lone = [str(path) for path in unread if path.with_suffix("") not in read]
+        return replace(found, dropped=found.dropped | {"format that is not read": lone})
 
     def with_listed_split(self, found: Collection) -> Collection:
         """Files such as train.txt and val.txt that name one image a line, as Pascal VOC has them."""

@@ -80,6 +80,21 @@ def test_tasks_go_to_the_image_in_their_own_folder():
         label_studio({"/data/upload/1/0123abcd-0001.jpg": sand})
 
 
+def test_an_upload_finds_the_file_that_label_studio_renamed():
+    save("in/my reef (2).jpg", BLANK)
+    chosen = [{"type": "taxonomy", "value": {"taxonomy": [["Algae", "Kelp"]]}}]
+    store = label_studio({"/data/upload/1/0123abcd-my_reef_2.jpg": chosen})
+    assert store.header.classes.names == ("Algae > Kelp",) and store["label"].tolist() == [0]
+
+
+def test_a_class_map_takes_drawn_classes_by_name_and_never_by_their_order():
+    save("in/a.jpg", BLANK)
+    store = label_studio({"a.jpg": [result("polygonlabels", LEFT_HALF, "sand")]}, classes="ai4mars", background="soil")
+    assert store["mask"][0, 0].tolist() == [2] * 4 + [0] * 4
+    with pytest.raises(GeoprepError, match="lacks 'crater'"):
+        label_studio({"a.jpg": [result("polygonlabels", LEFT_HALF, "crater")]}, classes="ai4mars")
+
+
 def coco(path, segmentations, name="a.jpg"):
     annotations = [
         {"image_id": 7, "category_id": category, "segmentation": segmentation}

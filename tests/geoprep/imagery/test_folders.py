@@ -105,6 +105,10 @@ def test_roboflow_masks_get_their_names():
         ("images/a.json", '{"version": "5", "shapes": []}', "LabelMe"),
         ("_annotations.csv", "filename,width,height,class,xmin,ymin,xmax,ymax\n", "boxes"),
         ("_classes.csv", "filename, kelp\na.jpg, 1\n", "Roboflow"),
+        ("7.json", '{"id": 7, "result": [{"from_name": "tag"}]}', "one task of Label Studio"),
+        ("labels.csv", "Image;Class\na.JPG;kelp\n", "--labels"),
+        ("masks/a.npy", "", "mask in a format"),
+        ("images/a_mask.gif", "", "mask in a format"),
         ("project.json", '[{"image": "a.jpg", "annotation_id": 1}]', "JSON-MIN"),
     ],
 )
@@ -126,13 +130,55 @@ def test_labels_that_are_not_read_are_refused_by_name(name, text, cause):
         ("photo", "sketch"),
         ("fold1", "fold2"),
         ("a_test", "a_train"),
+        ("entrenamiento/kelp", "entrenamiento/sand", "prueba/kelp", "prueba/sand"),
     ],
 )
 def test_folders_that_may_be_classes_or_not_are_refused_until_told(names):
     photos(*(f"{name}/{number}.jpg" for number, name in enumerate(names)))
     with pytest.raises(GeoprepError, match="--layout classes"):
         stored()
-    assert stored(layout="classes").header.classes.names == names
+    assert set(stored(layout="classes").header.classes.names) == {name.partition("/")[0] for name in names}
+
+
+def test_subfolders_of_images_are_dives_only_if_they_are_numbered():
+    photos("images/dive1/a.jpg", "images/dive2/b.jpg")
+    assert stored()["group"].tolist() == ["dive1", "dive2"]
+    photos("images/kelp/c.jpg")
+    with pytest.raises(GeoprepError, match="classes or dives"):
+        stored()
+    assert stored(layout="classes")["label"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("name", ["other_name.png", "a.jpg"])
+def test_a_folder_of_masks_is_no_class_whatever_its_files_are_called(name):
+    photos("north/a.jpg", "south/b.jpg", "west/c.jpg")
+    save("in/night/d.png", HALVES * 0)
+    assert stored().header.classes.names == ("night", "north", "south", "west")
+    save(f"in/facit/{name}", np.kron(HALVES * 255, np.ones((4, 4), "uint8")))
+    with pytest.raises(GeoprepError, match=r"^facit .* --masks"):
+        stored()
+
+
+def test_images_in_other_formats_are_counted():
+    photos("a.jpg")
+    Path("in/a.NEF").touch(), Path("in/b.HEIC").touch()
+    assert [Path(name).name for name in stored().dropped()["id"]] == ["b.HEIC"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "codes"),
+    [
+        ("float32", [3, 7, -9999, np.nan], [3, 7, 255, 255]),
+        ("int32", [-1, 0, 2, -32768], [255, 0, 2, 255]),
+        ("uint16", [0, 1, 65535, 1], [0, 1, 255, 1]),
+        ("uint8", [0, 85, 170, 255], [0, 1, 2, 3]),
+        ("uint8", [0, 1, 2, 255], [0, 1, 2, 255]),
+    ],
+)
+def test_fill_values_are_no_class_and_the_last_of_even_greys_is(dtype, values, codes):
+    photos("images/a.jpg")
+    save("in/masks/a.tif", np.tile(np.array(values, dtype).repeat(2), (8, 1)))
+    assert stored()["mask"][0, 0, ::2].tolist() == codes
 
 
 def test_masks_in_a_folder_of_any_name_are_no_class():
@@ -182,6 +228,7 @@ def test_masks_whose_classes_were_blended_are_refused(name, levels):
         ({"masks": "in/masks", "unlabelled": True}, "--masks"),
         ({"classes": "ai4mars", "unlabelled": True}, "--classes"),
         ({"layout": "classes", "depth": "in/masks"}, "--depth"),
+        ({"layout": "coco", "unlabelled": True}, "--layout has no use"),
         ({"pixel_range": (0, 4095)}, "--pixel-range"),
     ],
 )

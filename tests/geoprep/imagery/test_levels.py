@@ -44,6 +44,11 @@ def test_a_dark_frame_stays_darker_than_the_rest():
             stored({}, pixel_range=wrong)
 
 
+def test_counts_in_a_narrow_band_are_stretched():
+    store = stored({"a.png": np.uint16(np.rint(29000 + RAMP * 510))})
+    assert_allclose(store["image"][0, 0], 255 * RAMP, atol=0.8)
+
+
 @pytest.mark.parametrize(
     ("dtype", "fill", "declared"),
     [
@@ -62,9 +67,14 @@ def test_height_chips_share_one_scale_that_gaps_do_not_wreck(dtype, fill, declar
     assert_allclose(stored({})["image"][:, 0], np.where(np.eye(8, k=3), 0, (chips - 100) / 2), atol=0.51)
 
 
+def test_a_stuck_pixel_does_not_darken_a_frame_of_12_bits():
+    frame = np.where(np.eye(8, k=7), 65535, RAMP * 4095).astype("uint16")
+    assert_allclose(stored({"a.png": frame})["image"][0, 0, 1:], 255 * RAMP[1:], atol=0.6)
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_deep_frames_turn_as_pillow_turns_shallow_ones(orientation):
-    pixels, exif = np.arange(250, 256, dtype="uint8").reshape(2, 3), Image.Exif()
+    pixels, exif = np.arange(0, 256, 51, dtype="uint8").reshape(2, 3), Image.Exif()
     exif[274] = orientation
     save("shallow.png", pixels, exif=exif), save("deep.tif", pixels * np.uint16(257), exif=exif)
     assert_array_equal(upright(Path("deep.tif")), upright(Path("shallow.png")))
