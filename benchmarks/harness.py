@@ -1,16 +1,23 @@
-"""Clocks, memory gauges and table rows."""
+"""Clocks, a memory gauge and the speed table's rows."""
 
+import functools
+import importlib
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from unittest import mock
+from types import ModuleType
+
+type Action = Callable[[], object]
 
 HEADER = "| Job | geoprep | Peer | Peer's figure | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |"
-GEOPREP = [sys.executable, "-m", "geoprep_cli"]
+GEOPREP = (sys.executable, "-m", "geoprep_cli")
+QUICK = "GEOPREP_BENCHMARKS_QUICK"  # a variable, so that the process of each job sees it
+_ENOUGH_SECONDS = 1.5  # of all tries but the first, which also loads libraries
 # A fresh parent, since a child's peak memory starts from that of the process it was forked from.
 _GAUGE = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
@@ -18,40 +25,56 @@ _GAUGE = (
 )
 
 
-def best_time(action: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def sized[T](full: T, quick: T) -> T:
+    return quick if os.environ.get(QUICK) else full
 
 
-def command_time(*words: object, repeats: int = 3) -> float:
-    return best_time(lambda: subprocess.run(list(map(str, words)), check=True, stdout=subprocess.DEVNULL), repeats)
+def run_job(name: str, inputs: Path) -> None:
+    with tempfile.TemporaryDirectory() as work:
+        for row in importlib.import_module(f"benchmarks.jobs.{name}").run(inputs, Path(work)):
+            print(row, flush=True)
+
+
+def seconds(action: Action) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def race(*actions: Action) -> list[float]:
+    """The best seconds of each. They take turns, so that each has the same tries on a machine in the same state."""
+    rounds: list[list[float]] = []
+    for _ in range(sized(5, quick=1)):
+        rounds.append([seconds(action) for action in actions])
+        if sum(map(sum, rounds[1:])) > _ENOUGH_SECONDS:
+            break
+    return [min(tries) for tries in zip(*rounds, strict=True)]
+
+
+def command(*words: object) -> Action:
+    """geoprep, as a new process."""
+    return _process(*GEOPREP, *words)
+
+
+def script(peer: ModuleType, *words: object) -> Action:
+    """A peer, as a new process."""
+    return _process(sys.executable, peer.__file__, *words)
+
+
+def _process(*words: object) -> Action:
+    return functools.partial(subprocess.run, list(map(str, words)), check=True, stdout=subprocess.DEVNULL)
 
 
 def measured(*words: object) -> tuple[float, int]:
-    """A command's seconds and peak resident bytes."""
+    """A geoprep command's seconds and peak resident bytes."""
     start = time.perf_counter()
-    gauged = subprocess.run([sys.executable, "-c", _GAUGE, *map(str, words)], check=True, stdout=subprocess.PIPE)
-    return time.perf_counter() - start, int(gauged.stdout)
+    gauge = [sys.executable, "-c", _GAUGE, *GEOPREP, *map(str, words)]
+    peak = int(subprocess.run(gauge, check=True, stdout=subprocess.PIPE).stdout)
+    return time.perf_counter() - start, peak
 
 
-def memory_row(job: str, seconds: float, peak: int, most_bytes: float) -> str:
-    target = f"under {most_bytes / 1e9:g} GB" + ("" if peak < most_bytes else ", **missed**")
-    return f"| {job} | {seconds:.3g} s, {peak / 1e9:.2f} GB | | | | {target} |"
-
-
-def step_seconds(objective: type, recipe: str, store: Any, work: Path, settings: dict[str, Any], warm: int) -> float:
-    """The mean time of a training step, after the first few."""
-    import geoprep_models
-
-    clock: list[float] = []
-    ticking = mock.patch.object(objective, "after_step", lambda *_: clock.append(time.perf_counter()))
-    with ticking, mock.patch("geoprep_models.training.folds._validation_scores", return_value={}):
-        geoprep_models.train(recipe, store, out=work / "run", set=settings, overwrite=True)
-    return (clock[-1] - clock[warm]) / (len(clock) - 1 - warm)
+def table_row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 @dataclass(frozen=True)
@@ -62,18 +85,20 @@ class Row:
     ours: float
     peer: str
     theirs: float
-    target: float = 2
+    target: float | None = 2
     items: int = 0
 
     def __str__(self) -> str:
-        ours, theirs = (self._figure(seconds) for seconds in (self.ours, self.theirs))
         ratio = self.theirs / self.ours
-        target = f"{self.target:g}x" + ("" if ratio >= self.target else ", **missed**")
-        return f"| {self.job} | {ours} | {self.peer} | {theirs} | {ratio:,.{2 if ratio < 3 else 1}f}x | {target} |"
+        target = "None" if self.target is None else f"{self.target:g}x"
+        if self.target is not None and ratio < self.target:
+            target += ", **missed**"
+        ours, theirs = self._figure(self.ours), self._figure(self.theirs)
+        return table_row(self.job, ours, self.peer, theirs, f"{_three_digits(ratio)}x", target)
 
-    def _figure(self, seconds: float) -> str:
-        return (
-            f"{float(f'{self.items / seconds:.3g}'):,g}/s".replace("e+06", " million")
-            if self.items
-            else f"{seconds:.3g} s"
-        )
+    def _figure(self, taken: float) -> str:
+        return f"{_three_digits(self.items / taken)}/s" if self.items else f"{_three_digits(taken)} s"
+
+
+def _three_digits(number: float) -> str:
+    return f"{float(f'{number:.3g}'):,.10g}"

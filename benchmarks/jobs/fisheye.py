@@ -1,47 +1,63 @@
 """Frames of 640 x 480 straightened with the same lens."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from defisheye import Defisheye
 
 import geoprep
-from benchmarks.harness import GEOPREP, Row, best_time, command_time
-from geoprep.synthetic.noise import field
+from benchmarks import scenes
+from benchmarks.harness import Action, Row, command, race, script, sized
+from benchmarks.peers import opencv_fisheye
 
-COUNT, PEER_COUNT = 1000, 100
+COUNT, PART = sized((1000, 50), quick=(10, 2))
+PACKAGE, TABLE = f"defisheye, from {PART}", "OpenCV, its table made once"
 
 
-def run(work: Path) -> Iterator[Row]:
-    folder = work / "fisheye"
-    out = work / "straight"
-    random = np.random.default_rng(0)
-    peer = "defisheye, 2 threads"
-    frame = (
-        np.stack([120 + 40 * field(random, (480, 640), 40, 5) for _ in range(3)], axis=-1).clip(0, 255).astype(np.uint8)
+def run(inputs: Path, work: Path) -> Iterator[Row]:
+    folder, out, expected = scenes.jpegs(inputs, (480, 640), COUNT), work / "ours", work / "theirs"
+    paths = sorted(folder.iterdir())
+    frame = cv2.imread(paths[0])
+    straight = functools.partial(geoprep.defisheye, lens="equalarea")
+    with_tables = [functools.partial(opencv_fisheye.straight, kind=kind) for kind in opencv_fisheye.TABLES]
+    for peer in (_with_defisheye, *with_tables):
+        assert np.mean(np.abs(straight(frame) - peer(frame).astype(int)) > 1) < 1e-4
+    ours, package, *tables = race(
+        _on_two_threads(straight, [frame] * COUNT),
+        _on_two_threads(_with_defisheye, [frame] * PART),
+        *(_on_two_threads(peer, [frame] * COUNT) for peer in with_tables),
     )
-    folder.mkdir(exist_ok=True)
-    paths = [str(folder / f"{number:04}.jpg") for number in range(COUNT)]
-    for path in paths:
-        cv2.imwrite(path, frame)
-    assert (
-        np.mean(np.abs(geoprep.defisheye(frame, lens="equalarea") - Defisheye(frame).convert().astype(int)) > 1) < 1e-4
+    yield Row("Fisheye, in memory", ours, TABLE, min(tables), 2, COUNT)
+    yield Row("Fisheye, in memory", ours, PACKAGE, package * COUNT / PART, 10, COUNT)
+    faster = opencv_fisheye.TABLES[np.argmin(tables)]
+    ours, package, table = race(
+        lambda: straight(folder, out=out, overwrite=True),
+        _on_two_threads(lambda path: Defisheye(str(path)).convert(str(work / path.name)), paths[:PART]),
+        lambda: opencv_fisheye.straighten(folder, expected, faster),
     )
-    with ThreadPoolExecutor(2) as pool:
-        ours = best_time(
-            lambda: list(pool.map(lambda image: geoprep.defisheye(image, lens="equalarea").shape, [frame] * COUNT))
-        )
-        theirs = best_time(lambda: list(pool.map(lambda image: Defisheye(image).convert().shape, [frame] * PEER_COUNT)))
-        yield Row("Fisheye, in memory", ours, peer, theirs * COUNT / PEER_COUNT, 10, COUNT)
-        theirs = best_time(
-            lambda: list(
-                pool.map(lambda path: Defisheye(path).convert(str(work / Path(path).name)), paths[:PEER_COUNT])
-            )
-        )
-    ours = best_time(lambda: geoprep.defisheye(folder, lens="equalarea", out=out, overwrite=True), 2)
-    yield Row("Fisheye, JPEG to JPEG, Python", ours, peer, theirs * COUNT / PEER_COUNT, 5, COUNT)
-    ours = command_time(*GEOPREP, "defisheye", folder, "--lens", "equalarea", "-o", out, "--overwrite", repeats=1)
-    yield Row("Fisheye, JPEG to JPEG, command", ours, peer, theirs * COUNT / PEER_COUNT, 2, COUNT)
+    for peer_folder in (work, expected):
+        assert cv2.absdiff(cv2.imread(out / paths[0].name), cv2.imread(peer_folder / paths[0].name)).mean() < 2
+    yield Row("Fisheye, JPEG to JPEG, Python", ours, TABLE, table, 2, COUNT)
+    yield Row("Fisheye, JPEG to JPEG, Python", ours, PACKAGE, package * COUNT / PART, 5, COUNT)
+    ours, table = race(
+        command("defisheye", folder, "--lens", "equalarea", "-o", out, "--overwrite"),
+        script(opencv_fisheye, folder, expected, faster),
+    )
+    yield Row("Fisheye, JPEG to JPEG, command", ours, TABLE, table, 2, COUNT)
+
+
+def _with_defisheye(frame: np.ndarray) -> np.ndarray:
+    return Defisheye(frame).convert()
+
+
+def _on_two_threads(function: Callable[[Any], np.ndarray], items: Sequence[Any]) -> Action:
+    def run() -> None:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda item: function(item).shape, items))
+
+    return run

@@ -1,54 +1,38 @@
 """A prediction for every cell of 512 x 512, against one patch for each cell in batches."""
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import rasterio
-import torch
 
-import geoprep
 import geoprep_models
 from benchmarks import scenes
-from benchmarks.harness import GEOPREP, Row, best_time, command_time
-from geoprep.synthetic.reef import generate_reef
+from benchmarks.harness import Row, command, race, script, sized
+from benchmarks.peers import batched_map
 
-PEER_ROWS = 64
-
-
-def reef_run(work: Path, recipe: str) -> Path:
-    """Briefly trained, since the weights do not change the time."""
-    out = work / f"map-{recipe}"
-    if not out.exists():
-        generate_reef(512, seed=11).write(work / "small-reef")
-        files = (work / "small-reef" / "bathymetry.tif", work / "small-reef" / "dives.csv")
-        store = geoprep.patches(*files, label="habitat", size=32, out=work / "small-reef.zarr", overwrite=True)
-        geoprep_models.train(recipe, store, set={"steps": 20}, out=out)
-    return out
+SIDE, PEER_ROWS = sized((512, 8), quick=(64, 2))
+BATCHES = (64, 128, 256)
+PEER = f"Batched patches, from {PEER_ROWS} rows, writing nothing"
 
 
-def run(work: Path) -> Iterator[Row]:
-    path = reef_run(work, "simclr")
-    raster = scenes.bathymetry(work, "square", (512, 512))
-    out = work / "map.tif"
-    with rasterio.open(raster) as file:
-        cells = np.pad(file.read(1, masked=True).filled(np.nan).astype(float), 16, constant_values=np.nan)
-    corners = torch.from_numpy((cells[1:, 1:] + cells[1:, :-1] + cells[:-1, 1:] + cells[:-1, :-1]) / 4).float()
-    model = geoprep_models.load(path)
-    patches = corners.unfold(0, 32, 1).unfold(1, 32, 1)
-    rows = []
-    with torch.no_grad():
-        theirs = best_time(
-            lambda: rows.extend(model(row[:, None].contiguous()).softmax(1) for row in patches[:PEER_ROWS]), 1
-        )
-    theirs, peer = theirs * 512 / PEER_ROWS, f"batched patches, from {PEER_ROWS} rows"
-    with torch.no_grad():
-        fields = {"patch_32": corners[None, None]}
-        dense = best_time(lambda: model.encoder().dense(fields, {"patch_32": 1}, model.head.weight).softmax(-1))
-    yield Row("Map of 512 x 512, the network alone", dense, peer, theirs, 20)
-    ours = best_time(lambda: geoprep_models.predict(path, raster, report=False, out=out, overwrite=True))
+def run(inputs: Path, work: Path) -> Iterator[Row]:
+    trained, raster = scenes.reef_run(inputs, work, "simclr"), scenes.bathymetry(inputs, (SIDE, SIDE))
+    out, patches = work / "map.tif", batched_map.patches_of(raster)[:PEER_ROWS]
+    part = functools.partial(batched_map.probabilities, geoprep_models.load(trained), patches)
+    ours, *parts = race(
+        lambda: geoprep_models.predict(trained, raster, report=False, out=out, overwrite=True),
+        *(functools.partial(part, batch) for batch in BATCHES),
+    )
+    fastest, row_seconds = BATCHES[np.argmin(parts)], min(parts) / PEER_ROWS
     with rasterio.open(work / "map_probabilities.tif") as file:
-        assert np.nanmax(np.abs(file.read()[:, :PEER_ROWS] - torch.stack(rows).permute(2, 0, 1).numpy())) < 1e-3
-    yield Row("Map of 512 x 512 with all its layers, Python", ours, peer, theirs, 20)
-    command = command_time(*GEOPREP, "predict", path, raster, "-o", out, "--overwrite", repeats=1)
-    yield Row("Map of 512 x 512 with its report, command", command, peer, theirs, 2)
+        assert np.nanmax(np.abs(file.read()[:, :PEER_ROWS] - part(fastest))) < 1e-3
+    yield Row(f"Map of {SIDE} x {SIDE} with all its layers, Python", ours, PEER, SIDE * row_seconds, 20)
+    ours, started = race(
+        command("predict", trained, raster, "-o", out, "--overwrite"),
+        script(batched_map, trained, raster, PEER_ROWS, fastest),
+    )
+    yield Row(
+        f"Map of {SIDE} x {SIDE} with its report, command", ours, PEER, started + (SIDE - PEER_ROWS) * row_seconds
+    )

@@ -1,30 +1,34 @@
-"""A step of SegFormer-B0 on images of 256 x 256."""
+"""A step of SegFormer-B0."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import torch
 from transformers import SegformerConfig, SegformerForSemanticSegmentation
 
 import geoprep
-from benchmarks.harness import Row, step_seconds
+from benchmarks import scenes
+from benchmarks.device import DEVICE, NAME, ON_GPU, step_seconds
+from benchmarks.harness import Row, sized
 from benchmarks.peers import unet_script
-from geoprep.synthetic.mars import write_scenes
-from geoprep_models.objectives.scene import Scene
+
+BATCH, SIDE = 32 if ON_GPU else 8, sized(256, quick=64)
 
 
 class Enlarged(SegformerForSemanticSegmentation):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        logits = super().forward(images.expand(-1, 3, -1, -1) / 255).logits
+        logits = super().forward(images / 255).logits
         return torch.nn.functional.interpolate(logits, images.shape[2:], mode="bilinear")
 
 
-def run(work: Path) -> Iterator[Row]:
-    store = geoprep.images(
-        write_scenes(work / "mars", 20), classes="ai4mars", grey=True, out=work / "mars.zarr", overwrite=True
+def run(inputs: Path, work: Path) -> Iterator[Row]:
+    store = geoprep.open_store(scenes.labelled_store(work, "images", 15 * BATCH, SIDE))
+    images, masks = (torch.from_numpy(store[name]).to(DEVICE) for name in ("image", "mask"))
+    ours, theirs = step_seconds(
+        "segformer",
+        store,
+        work / "run",
+        {"batch_size": BATCH, "network.photo_size": SIDE},
+        lambda: unet_script.train(Enlarged(SegformerConfig(num_labels=2)), images, masks, BATCH),
     )
-    ours = step_seconds(Scene, "segformer", store, work, {"steps": 6, "network.photo_size": 256}, warm=1)
-    images, masks = (torch.from_numpy(store[name]) for name in ("image", "mask"))
-    theirs = np.diff(unet_script.train(Enlarged(SegformerConfig(num_labels=4)), images, masks, 6, 8)[1:]).mean()
-    yield Row("SegFormer-B0 step, 256 x 256", ours, "transformers", theirs, 1, 8)
+    yield Row(f"SegFormer-B0 step, {SIDE} x {SIDE}, {NAME}", ours, "transformers", theirs, 1, BATCH)

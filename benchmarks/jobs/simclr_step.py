@@ -1,27 +1,30 @@
-"""SimCLR steps on the same ResNet-18, on the GPU if there is one. Needs no GDAL."""
+"""SimCLR steps on the same ResNet-18."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-import torch
-
 import geoprep
 from benchmarks import scenes
-from benchmarks.harness import Row, step_seconds
+from benchmarks.device import DEVICE, NAME, ON_GPU, step_seconds
+from benchmarks.harness import Row, sized
 from benchmarks.peers import simclr_script
-from geoprep.runtime.workers import available_cores
-from geoprep_models.objectives.simclr import SimCLR
+
+BATCH = sized(256, quick=16)
+COUNT = BATCH * (200 if ON_GPU else 10)
+WORKERS = (os.cpu_count() or 1) - 1 if ON_GPU else 0  # on a CPU, the network keeps every core busy
 
 
-def run(work: Path) -> Iterator[Row]:
-    gpu = torch.cuda.is_available()
-    store = scenes.patch_store(work, 20_000)
-    steps = 300 if gpu else 9
-    warm = 50 if gpu else 2
-    settings = {"steps": steps, "device": "cuda" if gpu else "cpu"}
-    ours = step_seconds(SimCLR, "simclr-resnet18", store, work, settings, warm)
+def run(inputs: Path, work: Path) -> Iterator[Row]:
+    store, job = scenes.patch_store(work, COUNT), f"SimCLR step, ResNet-18, {NAME}"
     patches = simclr_script.relief(geoprep.open_store(store)["patch_32"])
-    _, theirs = simclr_script.pretrain(patches, steps, str(settings["device"]), available_cores() - 1 if gpu else 0)
-    job = f"SimCLR, ResNet-18, {torch.cuda.get_device_name() if gpu else 'CPU'}"
-    yield Row(job, ours, "per-sample transforms", np.diff(theirs[warm:]).mean(), 5 if gpu else 1.5, 256)
+    ours, by_sample, by_batch = step_seconds(
+        "simclr-resnet18",
+        store,
+        work / "run",
+        {"batch_size": BATCH},
+        lambda: simclr_script.pretrain(simclr_script.views_by_sample(patches, BATCH, WORKERS), DEVICE),
+        lambda: simclr_script.pretrain(simclr_script.views_by_batch(patches.to(DEVICE), BATCH), DEVICE),
+    )
+    yield Row(job, ours, "Script with per-sample transforms", by_sample, 5 if ON_GPU else 1.5, BATCH)
+    yield Row(job, ours, "Script with kornia", by_batch, 1, BATCH)

@@ -1,7 +1,6 @@
 """Slope and TPI, from a GeoTIFF to a COG."""
 
 import functools
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,20 +9,27 @@ import rasterio
 
 import geoprep
 from benchmarks import scenes
-from benchmarks.harness import GEOPREP, Row, best_time, command_time
-from benchmarks.peers import scipy_terrain
+from benchmarks.harness import Row, command, race, script, sized
+from benchmarks.peers import numpy_terrain
+
+SHAPES = sized([(512, 512), (3000, 6000)], quick=[(600, 600)])
+PEER = "NumPy script"
 
 
-def run(work: Path) -> Iterator[Row]:
-    ours, theirs, peer = work / "ours.tif", work / "theirs.tif", "SciPy script"
-    for name, shape in (("square", (512, 512)), ("survey", scenes.SURVEY_SHAPE)):
-        dem, repeats = scenes.bathymetry(work, name, shape), 3 if name == "square" else 1
-        call = functools.partial(geoprep.terrain, dem, layer=["slope", "tpi"], out=ours, overwrite=True)
-        script = best_time(functools.partial(scipy_terrain.terrain, dem, theirs), repeats)
-        yield Row(f"Slope and TPI of {shape[1]:,} x {shape[0]:,}, Python", best_time(call, repeats), peer, script)
-        with rasterio.open(ours) as first, rasterio.open(theirs) as second:
-            inside = ((1, 500), (1, 500))
-            assert np.nanmax(np.abs(first.read(window=inside) - second.read(window=inside))) < 0.01
-        words = ("terrain", dem, "--layer", "slope", "--layer", "tpi", "-o", ours, "--overwrite")
-        script = command_time(sys.executable, scipy_terrain.__file__, dem, theirs, repeats=repeats)
-        yield Row("The same, command", command_time(*GEOPREP, *words, repeats=repeats), peer, script)
+def run(inputs: Path, work: Path) -> Iterator[Row]:
+    out, expected = work / "ours.tif", work / "theirs.tif"
+    for shape in SHAPES:
+        dem, job = scenes.bathymetry(inputs, shape), f"Slope and TPI of {shape[1]:,} x {shape[0]:,}"
+        ours, theirs = race(
+            functools.partial(geoprep.terrain, dem, layer=["slope", "tpi"], out=out, overwrite=True),
+            functools.partial(numpy_terrain.terrain, dem, expected),
+        )
+        with rasterio.open(out) as first, rasterio.open(expected) as second:
+            assert np.nanmax(np.abs(first.read() - second.read())) < 0.01
+            assert first.overviews(1) == second.overviews(1)
+        yield Row(f"{job}, Python", ours, PEER, theirs)
+        ours, theirs = race(
+            command("terrain", dem, "--layer", "slope", "--layer", "tpi", "-o", out, "--overwrite"),
+            script(numpy_terrain, dem, expected),
+        )
+        yield Row(f"{job}, command", ours, PEER, theirs)

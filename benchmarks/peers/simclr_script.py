@@ -1,7 +1,7 @@
-"""SimCLR as it is usually scripted: torchvision's ResNet-18, with transforms applied sample by sample."""
+"""SimCLR on torchvision's ResNet-18: channels last, fused AdamW, and mixed precision on a GPU."""
 
 import itertools
-import time
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,8 +11,10 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision.models import resnet18
 from torchvision.transforms import v2
 
+type Views = Sequence[torch.Tensor]
 
-class TwoViews(Dataset[tuple[torch.Tensor, torch.Tensor]]):
+
+class TwoViews(Dataset[Views]):
     def __init__(self, patches: torch.Tensor) -> None:
         self.patches = patches
         self.transform = v2.Compose([v2.RandomResizedCrop(32, (0.25, 1)), v2.RandomHorizontalFlip()])
@@ -20,7 +22,7 @@ class TwoViews(Dataset[tuple[torch.Tensor, torch.Tensor]]):
     def __len__(self) -> int:
         return len(self.patches)
 
-    def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
+    def __getitem__(self, index: int) -> Views:
         return self.transform(self.patches[index]), self.transform(self.patches[index])
 
 
@@ -29,26 +31,40 @@ def relief(patches: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(centred / centred.std())
 
 
-def pretrain(patches: torch.Tensor, steps: int, device: str = "cpu", workers: int = 0) -> tuple[nn.Module, list[float]]:
-    """The encoder, and the clock after each step."""
-    torch.manual_seed(0)
+def views_by_sample(patches: torch.Tensor, batch: int, workers: int) -> Iterator[Views]:
+    in_workers = {"num_workers": workers, "persistent_workers": True, "pin_memory": True} if workers else {}
+    loader = DataLoader(TwoViews(patches), batch, shuffle=True, drop_last=True, **in_workers)
+    return itertools.chain.from_iterable(itertools.repeat(loader))
+
+
+def kornia_transform(mode: str = "resample") -> nn.Module:
+    from kornia import augmentation
+
+    crop = augmentation.RandomResizedCrop((32, 32), (0.25, 1), cropping_mode=mode)
+    return nn.Sequential(crop, augmentation.RandomHorizontalFlip())
+
+
+def views_by_batch(patches: torch.Tensor, batch: int) -> Iterator[Views]:
+    """Made on the device that holds the patches."""
+    transform = kornia_transform()
+    while True:
+        drawn = patches[torch.randint(len(patches), (batch,), device=patches.device)]
+        yield transform(drawn), transform(drawn)
+
+
+def pretrain(batches: Iterable[Views], device: str) -> None:
     encoder = resnet18()
     encoder.conv1, encoder.fc = nn.Conv2d(1, 64, 7, 2, 3, bias=False), nn.Identity()
-    network = nn.Sequential(encoder, nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 128)).to(device)
-    optimizer = torch.optim.AdamW(network.parameters(), 5e-4, weight_decay=1e-4)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps, 1e-5)
-    loader = DataLoader(
-        TwoViews(patches), 256, shuffle=True, drop_last=True, num_workers=workers, persistent_workers=workers > 0
-    )
-    clock = []
-    for views in itertools.islice(itertools.chain.from_iterable(itertools.repeat(loader)), steps):
-        embeddings = functional.normalize(network(torch.cat(views).to(device)))
-        logits = (embeddings @ embeddings.T / 0.07).fill_diagonal_(-torch.inf)
-        loss = functional.cross_entropy(logits, torch.arange(512, device=device).roll(256))
+    network = nn.Sequential(encoder, nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 128))
+    network.to(device, memory_format=torch.channels_last)
+    optimizer = torch.optim.AdamW(network.parameters(), 5e-4, weight_decay=1e-4, fused=True)
+    torch.backends.cudnn.benchmark = True
+    for views in batches:
+        both = torch.cat([view.to(device, non_blocking=True) for view in views])
+        partners = torch.arange(len(both), device=device).roll(len(both) // 2)
+        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+            embeddings = functional.normalize(network(both))
+            loss = functional.cross_entropy((embeddings @ embeddings.T / 0.07).fill_diagonal_(-torch.inf), partners)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        schedule.step()
-        loss.item()
-        clock.append(time.perf_counter())
-    return encoder.eval().cpu(), clock

@@ -1,12 +1,10 @@
-"""The U-Net as it is usually scripted: 64 to 1,024 channels, min-max scaling of each tile, Adam."""
+"""The U-Net as it is usually scripted: 64 to 1,024 channels, min-max scaling of each tile, fused AdamW."""
 
 import itertools
-import time
 
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.utils.data import DataLoader, TensorDataset
 
 
 def block(before: int, after: int) -> nn.Module:
@@ -36,14 +34,16 @@ class UNet(nn.Module):
         return self.head(result)
 
 
-def train(network: nn.Module, images: torch.Tensor, masks: torch.Tensor, steps: int, batch: int) -> list[float]:
-    """Returns the clock after each step."""
-    optimizer, clock = torch.optim.Adam(network.parameters(), 1e-3), []
-    loader = DataLoader(TensorDataset(images, masks.long()), batch, shuffle=True, drop_last=True)
-    for tiles, truth in itertools.islice(itertools.chain.from_iterable(itertools.repeat(loader)), steps):
+def train(network: nn.Module, images: torch.Tensor, masks: torch.Tensor, batch: int) -> None:
+    """On the device that holds the images, until it is stopped: channels last, and mixed precision on a GPU."""
+    device, masks = images.device, masks.long()
+    network.to(device, memory_format=torch.channels_last)
+    optimizer = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)
+    torch.backends.cudnn.benchmark = True
+    while True:
+        drawn = torch.randint(len(images), (batch,), device=device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=images.is_cuda):
+            loss = functional.cross_entropy(network(images[drawn]), masks[drawn], ignore_index=255)
         optimizer.zero_grad()
-        functional.cross_entropy(network(tiles), truth, ignore_index=255).backward()
+        loss.backward()
         optimizer.step()
-        clock.append(time.perf_counter())
-    network.eval()
-    return clock
