@@ -135,7 +135,7 @@ def patches(options: PatchOptions) -> Store | Size:
             header = _with_targets(header, columns, survey.labels)
         if survey and folders:
             files = np.append(survey.photos, np.array(None))[columns["row"]].tolist()  # random places have row -1
-            columns["has_photo"], corrupt = _store_photos(files, options.photo_size, writer)
+            columns["has_photo"], corrupt = _store_photos(files, options, header, writer, pool)
             lacking = (~columns["has_photo"] & (columns["row"] >= 0)).sum()
             header.notes.append(f"{columns['has_photo'].sum():,} samples have a photo; {lacking:,} rows have none.")
             dropped += corrupt
@@ -233,11 +233,18 @@ def _cut_all(cutter: Cutter, columns: dict[str, np.ndarray], writer: StoreWriter
     return points[found == Verdict.KEPT], verdicts
 
 
-def _store_photos(files: list[Path | None], size: int, writer: StoreWriter) -> tuple[np.ndarray, Dropped]:
-    """Returns which samples got a photo, and the files that were corrupt."""
+def _store_photos(
+    files: list[Path | None], options: PatchOptions, header: Header, writer: StoreWriter, pool: Workers
+) -> tuple[np.ndarray, Dropped]:
+    """Returns which samples got a photo, and the files that were corrupt. `header` gains the scale of deep photos."""
     from geoprep.imagery.decoding import CORRUPT, store_photos
+    from geoprep.imagery.files import measure_levels
 
-    stored = store_photos(files, size, writer)
+    earlier = Store(options.out).header.options.get("pixel_range") if options.append else None
+    levels = measure_levels([file.absolute() for file in files if file], pool, earlier)
+    header.notes.extend(levels.notes)
+    header.options.update(levels.provenance)
+    stored = store_photos(files, options.photo_size, writer, levels)
     return stored, Dropped.named(
         [str(file) for file, fine in zip(files, stored, strict=True) if file and not fine], CORRUPT
     )

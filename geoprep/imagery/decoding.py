@@ -5,24 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from geoprep.imagery.files import decode, measure_levels
+from geoprep.imagery.files import decode
 from geoprep.imagery.levels import Levels
 from geoprep.runtime.errors import listing
 from geoprep.runtime.progress import log
-from geoprep.runtime.workers import Workers
 from geoprep.store.writer import Piece, StoreWriter
 
 CORRUPT = "corrupt photo"
 TASK_IMAGES = 16
 
 
-def store_photos(
-    paths: Sequence[Path | None], size: int, writer: StoreWriter, levels: Levels | None = None
-) -> np.ndarray:
+def store_photos(paths: Sequence[Path | None], size: int, writer: StoreWriter, levels: Levels) -> np.ndarray:
     """Write `photo`, black where there is none. Returns which samples got one."""
-    if levels is None:
-        with Workers() as pool:
-            levels = measure_levels([path for path in paths if path], pool)
 
     def run(files: list[Path | None]) -> Piece:
         images = [decode(path, size, levels) if path else None for path in files]

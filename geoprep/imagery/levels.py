@@ -110,8 +110,8 @@ class Levels:
         outside = [middle for middle in middles if not low <= middle <= high]
         if 2 * len(outside) > len(middles):
             raise GeoprepError(
-                f"Most frames lie outside the store's pixel range of {low:g} to {high:g} (one is around "
-                f"{outside[0]:g}). Make the store with a --pixel-range that holds them."
+                f"Most frames lie outside the pixel range of {low:g} to {high:g} (one is around {outside[0]:g}). "
+                "Make the store again with such frames in it, or with a --pixel-range that holds them."
             )
         return cls(span=(low, high))
 

@@ -157,3 +157,20 @@ def test_class_mix_takes_half_of_the_classes_present():
     masks = torch.tensor([[[0, 1, 2, 5, -1]]]).expand(30, -1, -1)
     pasted = scene_views.half_of_the_classes(masks, 6)
     assert (pasted.sum(dim=2) == 2).all() and pasted.any(dim=0).tolist() == [[True] * 4 + [False]]
+
+
+def test_height_chips_are_predicted_on_the_scale_that_was_learnt():
+    ramp = np.linspace(0, 10, 32 * 32, dtype="float32").reshape(32, 32)
+    for number in range(12):
+        folder = Path("chips", "high" if number >= 6 else "low")
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(100 + 10 * number + ramp).save(folder / f"{number}.tif")
+    store = geoprep.images("chips", size=32, out="chips.zarr")
+    geoprep.split(store)
+    run = geoprep_models.train("supervised", store, out="run", set=TINY)
+    geoprep_models.predict(run, "chips/high", out="answers")
+    expected = run.model()(torch.tensor(store["image"][:6])).softmax(dim=1).detach()
+    np.testing.assert_allclose(pd.read_csv("answers/predictions.csv").iloc[:, -2:], expected, atol=1e-4)
+    wider = geoprep.images("chips", size=32, pixel_range=(0, 500), out="wider.zarr")
+    with pytest.raises(GeoprepError, match=r"--pixel-range 100\.0 220\.0"):
+        geoprep_models.evaluate(run, wider)

@@ -10,8 +10,9 @@ import torch
 from PIL import Image
 
 from geoprep.imagery.ai4mars import is_ai4mars, read_ai4mars
-from geoprep.imagery.files import corrupt_error, squared, upright
+from geoprep.imagery.files import corrupt_error, measure_levels, squared, upright
 from geoprep.imagery.folders import pictures_in
+from geoprep.imagery.levels import Levels
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.journal import Journal
@@ -26,11 +27,12 @@ from geoprep_models.tasks.base import Task
 class _Reader:
     task: Task[Any]
     model: Model
+    levels: Levels
 
     @torch.no_grad()
     def __call__(self, path: Path) -> tuple[np.ndarray, np.ndarray | None]:
         torch.set_num_threads(1)  # images run side by side
-        image, model = upright(path), self.model
+        image, model = upright(path, levels=self.levels), self.model
         if image is None:
             raise corrupt_error(path)
         bands, size, _ = model.spec.inputs[model.arrays[0]].shape
@@ -58,8 +60,9 @@ def predict_pictures(
 ) -> None:
     """A palette PNG for each image, with its stem; and predictions.csv for whole-image classes or tags."""
     names, rows = _output_names(root, paths), list(journal.saved.get("rows", []))
+    levels = measure_levels(paths, pool, model.spec.pixel_range)
     with progress_bar("Predicting", len(paths)) as advance:
-        for row, codes in pool.in_order(_Reader(task, model), paths[len(rows) :]):
+        for row, codes in pool.in_order(_Reader(task, model, levels), paths[len(rows) :]):
             if codes is not None:
                 _write_mask(codes, model, out, names[len(rows)], paths[len(rows)] if overlays else None)
             rows.append(row)

@@ -34,6 +34,7 @@ class ModelSpec(BaseModel):
     band_info: list[dict[str, Any]] = []  # format 1 has only the names, and the unit of the first
     cell_metres: tuple[float, float] | None
     height_unit: str = "m"
+    pixel_range: tuple[float, float] | None = None  # black and white, in frames of more than 8 bits
     dinov2: dict[str, Any] | None = None  # its configuration, so that a saved run needs no download
 
     @property

@@ -8,9 +8,13 @@ from geoprep.store.inputs import inputs_of
 from geoprep.store.reader import Store
 from geoprep_models.runs.run import Run
 
+_SENSOR_TOPS = {2**bits - 1 for bits in range(1, 17)}
+
 
 def require_compatible(run: Run, store: Store) -> None:
     spec = run.spec
+    if not spec.reads_terrain:
+        _require_same_scale(spec.pixel_range, store)
     if run.task.per_pixel and not spec.reads_terrain and store.header.kind == "images":
         return  # any size, grey or colour
     for name, array in spec.inputs.items():
@@ -22,3 +26,15 @@ def require_compatible(run: Run, store: Store) -> None:
             )
     if spec.reads_terrain:
         require_suitable(inputs_of(store), run.inputs)
+
+
+def _require_same_scale(learnt: tuple[float, float] | None, store: Store) -> None:
+    """Two sensors' whole ranges look alike. A range that was fitted to one folder's values suits no other."""
+    given = store.header.options.get("pixel_range")
+    if not learnt or not given or tuple(given) == learnt:
+        return
+    if not all(low == 0 and high in _SENSOR_TOPS for low, high in (learnt, given)):
+        raise GeoprepError(
+            f"The model learnt from pixels scaled from {learnt[0]:g} to {learnt[1]:g}, and those of {store.path} are "
+            f"from {given[0]:g} to {given[1]:g}. Make it again with --pixel-range {learnt[0]} {learnt[1]}."
+        )

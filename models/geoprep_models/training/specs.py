@@ -40,6 +40,7 @@ def model_spec(final: Context, start: Run | None) -> ModelSpec:
         band_info=[band.to_json() for band in inputs_of(store).bands],
         cell_metres=store.header.cell_metres,
         height_unit=store.header.height_unit,
+        pixel_range=store.header.options.get("pixel_range"),
         dinov2=dinov2_config(photo_encoder) if cameras and is_dinov2(photo_encoder) else None,
         **task.described(final),
     )

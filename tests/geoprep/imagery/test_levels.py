@@ -89,10 +89,11 @@ def test_cut_off_files_are_left_out():
     assert stored({}).dropped()["id"].tolist() == ["b.png", "c.jpg", "d.tif"]
 
 
-def test_patches_scale_photos_as_images_does():
+def test_an_appended_photo_gets_the_scale_of_the_store():
     images = stored({"a.png": np.uint16(RAMP * 4000), "b.png": np.uint16(RAMP * 800)})
     table = pd.DataFrame({"image": ["a.png", "b.png"], "x": [WEST + 90, WEST + 110], "y": NORTH - 99})
-    patches = geoprep.patches(write_plane("r.tif"), table, photos="in", photo_size=8, out="p.zarr")
+    geoprep.patches(write_plane("r.tif"), table[:1], photos="in", photo_size=8, out="p.zarr")
+    patches = geoprep.patches("r.tif", table[1:], photos="in", photo_size=8, out="p.zarr", append=True)
     assert_array_equal(by_id(patches, "photo")["b.png"], by_id(images, "image")["b.png"])
 
 
