@@ -44,12 +44,14 @@ def info(options: InfoOptions) -> dict[str, Any]:
     with reaching(path):
         kind = None if suffix in (".tif", ".tiff", *TABLE_SUFFIXES) and is_url(path) else kind_of(path)
     if check or kind == "store" or suffix == ".zarr":
+        from geoprep.store import chunks
         from geoprep.store.reader import Store
 
         store = Store(path)
         damage = store.damage() if check else []
         if damage:
-            raise GeoprepError(f"{path} is damaged. {listing(damage, 20)}. Copy it again, or rebuild it.")
+            remedy = chunks.REMEDY_FOR_COPIES if store.edited else chunks.REMEDY
+            raise GeoprepError(f"{path} is damaged. {listing(damage, 20)}. {remedy}")
         return store.summary() | ({"fingerprint": store.fingerprint, "checked": True} if check else {})
     return run_summary(path) if kind == "run" else _table(path) if suffix in TABLE_SUFFIXES else _raster(path)
 

@@ -27,6 +27,11 @@ def listed_members(folder: Path, group: dict[str, Any]) -> dict[str, Any]:
     return (group.get("consolidated_metadata") or {}).get("metadata", {})
 
 
+def dimension_names(array: dict[str, Any]) -> list[str]:
+    """Empty if it has none. In Zarr 2, xarray keeps them in an attribute."""
+    return array.get("dimension_names") or array["attributes"].get("_ARRAY_DIMENSIONS") or []
+
+
 def header_of(node: dict[str, Any]) -> dict[str, Any]:
     header = node.get("attributes", {}).get("geoprep")
     return header if isinstance(header, dict) and {"format", "kind"} <= header.keys() else {}

@@ -82,6 +82,25 @@ def ensure_split(store: Store, seed: int) -> None:
             split_store(store, SplitChoices(seed=seed))
 
 
+def split_for_training(store: Store) -> Split:
+    """The saved split. If a subset has lost a fold or its test set, a new one like it, which is not saved."""
+    saved = Split.read(store)
+    if not store.edited:
+        return saved
+    labelled = store.labelled()
+    counted = labelled if labelled.any() else np.ones(len(store), bool)
+    if all(np.isin([TRAIN, TEST], roles[counted]).all() for roles in saved.each_fold(store)):
+        return saved
+    fault = f"The split of {display_name(store)} leaves {'a fold with ' if saved.settings.folds else ''}nothing to "
+    fault += "train or to test on"
+    if saved.settings.by == "own":
+        raise GeoprepError(f"{fault}. Change its roles, or run: geoprep split {display_name(store)} --by METHOD")
+    log.warning("%s, so this run makes its own with the same settings.", fault)
+    chosen = _Splitter.of(store, replace(saved.settings, block_size=None)).best()
+    _check(chosen, store)
+    return chosen
+
+
 @dataclass(frozen=True)
 class _Splitter:
     store: Store

@@ -22,7 +22,6 @@ class StoredArray(abc.ABC):
     dtype: np.dtype
     rows: int  # samples in a chunk
     fill: Any = None  # what zarr reads where a chunk is missing
-    splits_samples: bool = False  # whether a sample lies in several chunks
     attributes: dict[str, Any] = field(default_factory=dict)
     codes: Collection[int] | None = None  # the only values that it may hold
     # zarr leaves out a chunk that holds only the fill value. For all samples or for each: whether it may have.
@@ -42,7 +41,8 @@ class StoredArray(abc.ABC):
         if self.codes is not None and not (known := np.isin(values, list(self.codes))).all():
             raise GeoprepError(
                 f"{self.path} holds {listing(np.unique(values[~known]), 8)}, and its codes are {listing(self.codes)}. "
-                "Change the values. A new class needs an entry under `classes` in the store's attribute `geoprep`."
+                "Each store numbers its own classes, so add samples with --append, which matches them by name. "
+                "A new class needs an entry under `classes` in the store's attribute `geoprep`."
             )
         return values
 
@@ -73,8 +73,8 @@ class StoredArray(abc.ABC):
     def _span(self, index: int) -> slice:
         return slice(index * self.rows, min((index + 1) * self.rows, self.shape[0]))
 
-    def _may_lack(self, index: int) -> bool:
-        return bool(np.broadcast_to(self.may_be_blank, self.shape[:1])[self._span(index)].all())
+    def _blanks_allowed(self, index: int) -> np.ndarray:
+        return np.broadcast_to(self.may_be_blank, self.shape[:1])[self._span(index)]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -101,7 +101,7 @@ class NativeArray(StoredArray):
         return chunks.chunk_path(self.path, index, len(self.shape))
 
     def _blank(self, index: int) -> np.ndarray:
-        if not self._may_lack(index):
+        if not self._blanks_allowed(index).all():
             raise chunks.ChunkError.of(self._file(index), "missing") from None
         return np.full((self.rows, *self.shape[1:]), self.fill, self.dtype)
 

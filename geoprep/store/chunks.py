@@ -16,15 +16,17 @@ from geoprep.runtime.paths import is_url, read_range
 _CHUNK_BYTES = 4 << 20
 _LEVEL = 5
 COLUMN_ROWS = 1 << 18
+REMEDY = "Copy the store again, or rebuild it."
+REMEDY_FOR_COPIES = f"{REMEDY} zarr leaves out blank chunks unless it is given write_empty_chunks=True."
 
 
 class ChunkError(GeoprepError):
     fault: str
 
     @classmethod
-    def of(cls, chunk: object, state: str) -> Self:
+    def of(cls, chunk: object, state: str, remedy: str = REMEDY) -> Self:
         fault = f"The chunk {chunk} is {state}"
-        error = cls(f"{fault}. Copy the store again, or rebuild it.")
+        error = cls(f"{fault}. {remedy}")
         error.fault = fault
         return error
 

@@ -9,7 +9,7 @@ import numpy as np
 from geoprep.labels.legend import IGNORED_PIXEL, UNLABELLED
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.paths import is_web_url
-from geoprep.runtime.zarr_nodes import HEADER_COPY, header_of, listed_members, read_node
+from geoprep.runtime.zarr_nodes import HEADER_COPY, dimension_names, header_of, listed_members, read_node
 from geoprep.store import metadata
 from geoprep.store.array_specs import NAMES_FIELDS, SPLIT_ARRAYS, ArraySpec, required_spec, spec_of
 from geoprep.store.arrays import AbsentColumn, NativeArray, StoredArray
@@ -17,6 +17,7 @@ from geoprep.store.schema import FORMAT, SPLIT_CODES, Dropped, Header, PatchShap
 
 _DROPPED = [f"dropped/{name}" for name in Dropped.__dataclass_fields__]
 _COMPANIONS = {"has_photo": "photo", "fold": "split"}  # each means nothing without the other array
+_SHARED_FACTS = ("crs", "cell_size", "bands", "height_unit", "classes", *NAMES_FIELDS.values())
 _RESAMPLED_NOTE = "This is a copy made outside geoprep, so it has no record of dropped rows or notes on its samples."
 
 
@@ -39,13 +40,14 @@ class Contents:
             if not nodes.get(name, True) and name not in SPLIT_ARRAYS:
                 raise GeoprepError(f"{path} is incomplete: {name!r} is missing. Copy it again, or rebuild it.")
         header = Header.from_json(recorded)
-        found = {
-            name: _array(path / name, node, spec_of(name)) for name, node in nodes.items() if _is_array(name, node)
+        specs = {name: _spec_for(name, node, header) for name, node in nodes.items() if "shape" in node}
+        found = {  # without users' scalars
+            name: _array(path / name, nodes[name], spec) for name, spec in specs.items() if spec or nodes[name]["shape"]
         }
         dropped = [found.pop(name) for name in _DROPPED if name in found]
-        added = {name: replace(array, may_be_blank=True) for name, array in found.items() if not spec_of(name)}
+        added = {name: replace(array, may_be_blank=True) for name, array in found.items() if not specs[name]}
         arrays = {
-            name: array for name, array in found.items() if spec_of(name) and _COMPANIONS.get(name, name) in found
+            name: array for name, array in found.items() if specs[name] and specs.get(_COMPANIONS.get(name, name))
         }
         count = _sample_count(path, arrays)
         _require_usable(path, header, arrays)
@@ -69,10 +71,12 @@ def _member_nodes(path: Path, listed: dict[str, Any]) -> dict[str, dict[str, Any
 
 
 def _recorded_header(path: Path, group: dict[str, Any], nodes: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    recorded = header_of(group) or header_of(nodes.get(HEADER_COPY, {}))
+    copy = header_of(nodes.get(HEADER_COPY, {}))
+    recorded = header_of(group) or copy
     if recorded.get("format", FORMAT) > FORMAT:
         raise GeoprepError(f"{path} has format {recorded['format']}, newer than {FORMAT}. Upgrade geoprep.")
     if recorded.get("complete"):
+        _require_alike(path, copy or recorded, recorded)
         return recorded
     if not group and not path.exists():
         raise GeoprepError(f"{path} does not exist. Check the path.")
@@ -84,9 +88,28 @@ def _recorded_header(path: Path, group: dict[str, Any], nodes: dict[str, dict[st
     raise GeoprepError(f"{path} is not a geoprep store, or is incomplete. Make it again.")
 
 
-def _is_array(name: str, node: dict[str, Any]) -> bool:
-    """Users' scalars are passed over."""
-    return "shape" in node and bool(node["shape"] or spec_of(name))
+def _require_alike(path: Path, first: dict[str, Any], second: dict[str, Any]) -> None:
+    """After to_zarr(append_dim=...), the group has the second store's header, and the copy is still the first's."""
+    if first.get("fingerprint") == second.get("fingerprint"):
+        return
+    if different := [fact for fact in _SHARED_FACTS if first.get(fact) != second.get(fact)]:
+        raise GeoprepError(
+            f"{path} joins stores that differ in their {listing(different)}, so its values have no one meaning. "
+            "Make it again, and add the further samples with --append."
+        )
+
+
+def _spec_for(name: str, node: dict[str, Any], header: Header) -> ArraySpec | None:
+    """None for a user's array, even one with a name of geoprep's, such as a column `photo` of file names."""
+    spec = spec_of(name)
+    if name in ("x", "y"):
+        return spec if header.cell_size else None
+    is_central = PatchShape.parse(name) or (name in ("image", "mask") and header.kind != "patches")
+    if spec is None or is_central or len(spec.dimensions) == 1:
+        return spec
+    named = dimension_names(node)
+    fits = spec.dimensions[-1] in named if named else len(node["shape"]) == len(spec.dimensions)
+    return spec if fits else None
 
 
 def _array(path: Path, node: dict[str, Any], spec: ArraySpec | None) -> StoredArray:
@@ -150,10 +173,9 @@ def _with_rules(header: Header, arrays: dict[str, StoredArray], edited: bool) ->
 def _may_be_blank(header: Header, name: str, array: StoredArray) -> bool:
     if name in ("id", "x", "y") or not metadata.has_usable_fill(array.fill, array.dtype):
         return False
-    if array.splits_samples:
-        return True
-    has_pixels = name in ("image", "photo") or PatchShape.parse(name)
-    return not has_pixels or (name != "photo" and header.options.get("min_valid") == 0)
+    if "band" in required_spec(name).dimensions:
+        return header.options.get("min_valid") == 0
+    return name != "photo"
 
 
 def _absent_columns(

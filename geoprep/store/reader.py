@@ -10,7 +10,7 @@ from geoprep.runtime.arguments import PathLike, display_name
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.paths import as_path, is_url, reaching
 from geoprep.runtime.workers import Workers
-from geoprep.store.array_specs import required_spec
+from geoprep.store.array_specs import required_spec, spec_of
 from geoprep.store.arrays import StoredArray
 from geoprep.store.chunks import ChunkError
 from geoprep.store.contents import Contents
@@ -93,8 +93,9 @@ class Store:
         return self.array("id").shape[0]
 
     def __contains__(self, name: str) -> bool:
+        """A user's own `mask` or `photo` can be read, but is never taken for geoprep's."""
         contents = self._contents
-        return name in contents.arrays or name in contents.added
+        return name in (contents.arrays if spec_of(name) else contents.added)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.array(name).read()

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import math
 import struct
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,12 +15,14 @@ from zarr.storage import MemoryStore, StorePath, WrapperStore
 
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.paths import read_range
+from geoprep.runtime.zarr_nodes import dimension_names
 from geoprep.store import chunks
 from geoprep.store.array_specs import SAMPLE, ArraySpec
 from geoprep.store.arrays import StoredArray
 from geoprep.store.schema import TEXT
 
 _MOST_CHUNK_BYTES = 64 << 20
+_MOST_SAMPLES_WITH_ONE_GAP = 32  # more neighbours than this are not all blank in the same place by chance
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,15 +30,18 @@ class ZarrArray(StoredArray):
     metadata: dict[str, Any]
     axes: tuple[int, ...]  # where each of its dimensions lies on disk
     spec: ArraySpec | None
+    samples_on_disk: int  # in a chunk, which may be more than `rows`
 
     @classmethod
     def at(cls, path: Path, metadata: dict[str, Any], spec: ArraySpec | None) -> Self:
         """Without a spec, the array is a user's own, and keeps its type."""
         try:
-            stored = _opened(path, metadata, may_lack=True)
+            stored = _opened(_ChunkFiles(path), metadata)
         except (KeyError, TypeError, ValueError) as error:
             raise GeoprepError(f"zarr cannot open {path} ({error}). Write it with a standard codec.") from None
         axes = _axes(path, metadata, spec)
+        if spec and spec.dtype != TEXT and stored.dtype.kind not in "biuf":
+            raise GeoprepError(f"{path} must hold numbers. If it is a variable of your own, give it another name.")
         shape, chunk = (tuple(sides[axis] for axis in axes) for sides in (stored.shape, stored.chunks))
         array = cls(
             path=path,
@@ -49,13 +53,14 @@ class ZarrArray(StoredArray):
             metadata=metadata,
             axes=axes,
             spec=spec,
-            splits_samples=math.prod(chunk[1:]) < math.prod(shape[1:]),
+            samples_on_disk=chunk[0],
         )
         return replace(array, rows=max(1, min(array.rows, _MOST_CHUNK_BYTES // max(array.sample_bytes, 1))))
 
     @override
     def _decoded(self, index: int) -> np.ndarray:
-        stored = _opened(self.path, self.metadata, self._may_lack(index))
+        files = _ChunkFiles(self.path)
+        stored = _opened(files, self.metadata)
         selection = tuple(self._span(index) if axis == self.axes[0] else slice(None) for axis in range(stored.ndim))
         try:
             values = np.asarray(stored[selection]).transpose(self.axes)
@@ -63,9 +68,21 @@ class ZarrArray(StoredArray):
             raise
         except Exception as error:  # each codec has its own
             raise chunks.ChunkError.of(f"of {self.path} at sample {index * self.rows}", "damaged") from error
+        if files.missing and not self._may_be_gaps(index, values):
+            raise chunks.ChunkError.of(min(files.missing), "missing", chunks.REMEDY_FOR_COPIES)
         if self.dtype.kind in "biuf":
             return self._converted(values, self._missing_values())
         return np.ascontiguousarray(values, self.dtype)
+
+    def _may_be_gaps(self, index: int, values: np.ndarray) -> bool:
+        """Whether zarr may have left chunks out because they were blank. A copy that was cut short lacks them too."""
+        allowed = self._blanks_allowed(index)
+        if allowed.all():
+            return True
+        if values.ndim == 1 or self.fill is None:
+            return False
+        blank = ((values == self.fill) | (values != values)).reshape(len(values), -1).all(axis=1)
+        return not (blank & ~allowed).any() and self.samples_on_disk <= _MOST_SAMPLES_WITH_ONE_GAP
 
     def _missing_values(self) -> list[Any]:
         """As xarray records them. In Zarr 2 it uses the fill value, but zarr's default of 0 is a real value."""
@@ -105,7 +122,7 @@ def _dtype(stored: np.dtype, attributes: dict[str, Any], spec: ArraySpec | None)
 
 def _axes(path: Path, metadata: dict[str, Any], spec: ArraySpec | None) -> tuple[int, ...]:
     count = len(metadata["shape"])
-    named = metadata.get("dimension_names") or metadata["attributes"].get("_ARRAY_DIMENSIONS") or []
+    named = dimension_names(metadata)
     if spec is None:
         return tuple(sorted(range(count), key=lambda axis: named[axis : axis + 1] != [SAMPLE]))
     if not named and count == len(spec.dimensions):
@@ -118,8 +135,8 @@ def _axes(path: Path, metadata: dict[str, Any], spec: ArraySpec | None) -> tuple
     return tuple(named.index(name) for name in spec.dimensions)
 
 
-def _opened(path: Path, metadata: dict[str, Any], may_lack: bool) -> zarr.Array[Any]:
-    return zarr.Array.from_dict(StorePath(_ChunkFiles(path, may_lack)), metadata)
+def _opened(files: _ChunkFiles, metadata: dict[str, Any]) -> zarr.Array[Any]:
+    return zarr.Array.from_dict(StorePath(files), metadata)
 
 
 class _ChunkFiles(WrapperStore[MemoryStore]):
@@ -127,18 +144,18 @@ class _ChunkFiles(WrapperStore[MemoryStore]):
 
     _supports_sync_io = False
 
-    def __init__(self, folder: Path, may_lack: bool) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__(MemoryStore(read_only=True))
-        self._folder, self._may_lack = folder, may_lack
+        self._folder = folder
+        self.missing: list[str] = []
 
     @override
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
         try:
             content = await asyncio.to_thread(read_range, self._folder / key, *_bounds(byte_range))
         except FileNotFoundError:
-            if self._may_lack:
-                return None
-            raise chunks.ChunkError.of(self._folder / key, "missing") from None
+            self.missing.append(str(self._folder / key))
+            return None
         return prototype.buffer.from_bytes(content)
 
     get_ranges = zarr.abc.store.Store.get_ranges

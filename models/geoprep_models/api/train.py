@@ -19,7 +19,7 @@ from geoprep.runtime.options import Input, Seeded, Writes, command
 from geoprep.runtime.paths import as_path
 from geoprep.runtime.staging import kind_of, staged
 from geoprep.splits.saved import Split
-from geoprep.splits.splitting import ensure_split
+from geoprep.splits.splitting import ensure_split, split_for_training
 from geoprep.store.reader import Store
 from geoprep_models.data.devices import choose_device
 from geoprep_models.objectives.base import objective_class, spelled_out
@@ -91,7 +91,7 @@ def train(options: TrainOptions) -> Run:
             except GeoprepError as error:
                 raise from_first(error) from None
         draft, store = from_first(draft), store if rank == 0 else Store(store)  # it may have been split meanwhile
-        split, target = Split.read(store), None if options.target is None else Store(options.target)
+        split, target = split_for_training(store), None if options.target is None else Store(options.target)
         fits = contexts(store, recipe, split, options.seed, others, target)
         start = None if options.init is None else Run(options.init)
         task = task_of(model_spec(fits[-1], start))
