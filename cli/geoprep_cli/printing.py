@@ -114,6 +114,8 @@ def _run(facts: dict[str, Any]) -> None:
         figures = score_tables.figures_in(metrics)
         print("Test: " + listing(f"{score_tables.FIGURES[name]} {metrics['test'][name]:.3f}" for name in figures) + ".")
     print(score_tables.verdict(metrics) if metrics else "The store has no labels, so nothing was scored.")
+    if "checked" in facts:
+        print("Every file of tensors matches its checksum.")
 
 
 def _map(facts: dict[str, Any]) -> None:

@@ -43,7 +43,7 @@ def calibrate(options: CalibrateOptions) -> dict[str, Any]:
     if not counts or min(map(int, counts.groups())) < 3:
         raise GeoprepError(f"--board {board} must count the inner corners, like 9x6.")
     pattern, paths = (int(counts[1]), int(counts[2])), find_images(folder)
-    with staged(options.output, "file") as draft, Workers(options.workers) as pool:
+    with staged(options.output.reading(paths), "file") as draft, Workers(options.workers) as pool:
         views = dict(zip(paths, pool.in_order(lambda path: _corners(path, pattern), paths), strict=True))
         found = {path: view for path, view in views.items() if view}
         if len(found) < _LEAST_VIEWS:

@@ -87,8 +87,9 @@ def _straighten_file(lens: Lens, source: Path, output: Output) -> None:
 def _straighten_folder(lens: Lens, folder: Path, output: Output, workers: int | None) -> None:
     items = take_inventory(folder, _kind_of(folder))
     two_classes = only_black_and_white(item.path for item in of_kind(items, Kind.MASK))
+    names = [item.path.relative_to(folder).as_posix() for item in items]
     with (
-        staged(output, "folder") as draft,
+        staged(output.reading(item.path for item in items), "folder", companions=names) as draft,
         Workers(workers) as pool,
         progress_bar("Straightening", len(items)) as advance,
     ):

@@ -8,13 +8,16 @@ import geopandas
 import numpy as np
 import shapely
 
-from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.options import Input, Writes, command
 from geoprep.runtime.paths import as_path
 from geoprep.runtime.staging import Output, kind_of, staged
 from geoprep.store.reader import Store
 from geoprep.store.schema import SPLIT_CODES
+from geoprep.tables.geopackages import write_geopackage
+
+_LAYERS = ("points", "footprints", "dropped")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +48,7 @@ def write_samples(opened: Store, output: Output, **columns: np.ndarray) -> Path:
     if suffix not in (".gpkg", ".parquet"):
         raise GeoprepError(f"A store cannot be exported to {out}. End the name with .gpkg or .parquet.")
     points, dropped = _samples(opened, columns), opened.dropped()
-    with staged(output.reading([opened, *as_list(opened.header.options.get("points"))]), "file") as draft:
+    with staged(output.reading([opened]), "file", layers=_LAYERS) as draft:
         if suffix == ".parquet":
             points.to_parquet(draft)
             return as_path(out)
@@ -55,8 +58,7 @@ def write_samples(opened: Store, output: Output, **columns: np.ndarray) -> Path:
             x, y = points["x"], points["y"]
             layers["footprints"] = points.set_geometry(shapely.box(x - half_x, y - half_y, x + half_x, y + half_y))
         layers["dropped"] = _located(dict(dropped), opened)
-        for name, layer in layers.items():
-            layer.to_file(draft, layer=name, driver="GPKG")
+        write_geopackage(draft, layers.items())
     return as_path(out)
 
 

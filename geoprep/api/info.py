@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.results.run import run_summary
+from geoprep.results.run import check_run, run_summary
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.options import Input, Options, command
@@ -21,7 +21,7 @@ _LISTED_VALUES = 30
 @dataclass(frozen=True, kw_only=True)
 class InfoOptions(Options):
     path: Input[Any] = field(kw_only=False, doc="A raster, a table, a store or a run; or a DataArray or DataFrame.")
-    check: bool = field(default=False, doc="Read every chunk of a store against its checksum. Damage is an error.")
+    check: bool = field(default=False, doc="Read a store or a run against its checksums. Damage is an error.")
 
 
 @command(InfoOptions)
@@ -43,6 +43,9 @@ def info(options: InfoOptions) -> dict[str, Any]:
     suffix = Path(display_name(path)).suffix.lower()
     with reaching(path):
         kind = None if suffix in (".tif", ".tiff", *TABLE_SUFFIXES) and is_url(path) else kind_of(path)
+    if check and kind == "run":
+        check_run(path)
+        return run_summary(path) | {"checked": True}
     if check or kind == "store" or suffix == ".zarr":
         from geoprep.store import chunks
         from geoprep.store.reader import Store

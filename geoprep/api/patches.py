@@ -112,7 +112,8 @@ def patches(options: PatchOptions) -> Store | Size:
         pool = opened.enter_context(Workers(options.workers, options.scheduler))
         places = survey.positions.on(grid, stack.base.name) if survey else ()
         photo_files = survey.photos.tolist() if survey and folders else []
-        writer = opened.enter_context(destination.writer(planned, pool, stack.source_paths, *places, photo_files))
+        files = [*stack.source_paths, *filter(None, photo_files)]
+        writer = opened.enter_context(destination.writer(planned, pool, files, *places, photo_files))
         columns = _candidates(cutter, survey, places, options.random, options.seed, pool)
         order, verdicts = _cut_all(cutter, columns, writer)
         if survey and not (verdicts[: len(survey)] == Verdict.KEPT).any():

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from geoprep.planning.ground import Ground
-from geoprep.planning.routes import COMPANIONS, Route
+from geoprep.planning.routes import COMPANIONS, LAYERS, Route
 from geoprep.planning.transects import Limits, Planner
 from geoprep.raster.crs import parse_crs
 from geoprep.raster.grid import describe_bounds
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
 from geoprep.runtime.options import Input, Seeded, Writes, command
-from geoprep.runtime.paths import as_path
+from geoprep.runtime.paths import as_path, is_url
 from geoprep.runtime.staging import staged
 
 _MOST_TRANSECTS = 2000
@@ -54,8 +54,9 @@ def plan(options: PlanOptions) -> dict[str, Any]:
     budget, out = options.budget, options.out
     require_range("--budget", budget, 1e-3, 10_000)
     require_choice("The ending of -o", Path(out).suffix.lower(), [".gpkg"])
-    companions = [Path(out).with_suffix(suffix).name for suffix in COMPANIONS]
-    with staged(options.output, "file", companions=companions) as draft:
+    main = as_path(out) if is_url(out) or not Path(out).is_symlink() else options.output.final
+    companions = [main.with_suffix(suffix) for suffix in COMPANIONS]
+    with staged(options.output, "file", companions=[path.name for path in companions], layers=LAYERS) as draft:
         ground = Ground.of(options.map, options.raster_crs)
         across = float(ground.metres(np.zeros(2), np.array([ground.grid.width, ground.grid.height])))
         length = min(250 * budget, across / 3) if options.length is None else options.length
@@ -75,7 +76,7 @@ def plan(options: PlanOptions) -> dict[str, Any]:
             )
         route = Route(ground, limits, transects)
         route.write(draft)
-    files = [str(out), *(str(path) for name in companions if (path := as_path(out).with_name(name)).exists())]
+    files = [str(out), *(str(path) for path in companions if path.exists())]
     return {"type": "plan", "path": str(out), "budget_km": budget, **route.totals(), "files": files}
 
 

@@ -35,7 +35,7 @@ class Ground:
     def of(cls, source: Any, raster_crs: Any = None) -> Ground:
         if not hasattr(source, "dims") and Map.is_at(source):
             path = Map(source).layer("ground")
-            if not path.exists():
+            if not Map(source).has("ground"):
                 raise GeoprepError(f"{path} is missing. Keep it beside the map, or plan from the bathymetry.")
             header = open_sources(str(path), raster_crs)[0]
             with open_file(str(path)) as file:

@@ -18,9 +18,11 @@ from geoprep.raster.crs import Reprojection, parse_crs
 from geoprep.reports.basemap import Basemap
 from geoprep.reports.charts import STYLE, add_key
 from geoprep.reports.gallery import hillshade
+from geoprep.tables.geopackages import write_geopackage
 from geoprep.tables.writing import write_csv
 
 COMPANIONS = (".csv", ".gpx", ".png")
+LAYERS = ("transects", "transit", "waypoints")
 _COLORS = {"survey": "#d55e00", "transit": "#0072b2", "out of bounds": "#c9b8d8"}
 
 
@@ -67,8 +69,7 @@ class Route:
         }
         layers["waypoints"] = geopandas.GeoDataFrame(table, geometry=shapely.points(places), crs=crs)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about a map in local coordinates
-            for name, layer in layers.items():
-                layer.to_file(path, layer=name, driver="GPKG", index=False)
+            write_geopackage(path, layers.items())
         write_csv(path.with_suffix(".csv"), table)
         if crs:
             self._write_gpx(path.with_suffix(".gpx"))

@@ -32,7 +32,7 @@ def map_sections(of: Map) -> list[Section]:
     section.tables.append(Listing(rows, header, "Areas count the predicted cells, errors included."))
 
     def draw(name: str, caption: str, key: Legend | None = None, **scale: Any) -> None:
-        if not of.layer(name).exists():
+        if not of.has(name):
             return
         with open_file(str(of.layer(name))) as file:
             step = max(1, max(file.shape) / _SIDE)

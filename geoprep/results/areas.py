@@ -23,7 +23,7 @@ def _tally(codes: np.ndarray, inside: np.ndarray, row_areas: np.ndarray, out: np
 
 
 def write_areas(of: Map) -> None:
-    grid, legend, judged = of.source.grid, of.legend, of.layer("applicability").exists()
+    grid, legend, judged = of.source.grid, of.legend, of.has("applicability")
     totals = np.zeros((1 << 16, 3))
     with contextlib.ExitStack() as opened:
         files = [

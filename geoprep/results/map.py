@@ -1,6 +1,8 @@
 """The files of a map: a class COG, and companions that are named after it."""
 
 import math
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,8 @@ from geoprep.raster.reading.handles import open_file
 from geoprep.raster.reading.source import MAP_TAG, Source, open_sources
 from geoprep.raster.writing.products import Product
 from geoprep.runtime.arguments import PathLike
-from geoprep.runtime.paths import as_path
+from geoprep.runtime.outputs.manifests import Manifest, manifest_beside
+from geoprep.runtime.paths import as_path, is_url
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 APPLICABILITY = Legend.of(["Outside", "Inside"], colors=["#d55e00", "#dbe9f4"])
 HEIGHT_BANDS = ("lowest", "highest", "coverage")  # in metres, and the share with data
 GROUND_BANDS = (*HEIGHT_BANDS, "need")  # and then the features
+# A map's side files, by layer. Each is NAME_layer with this ending.
 _RASTERS = ("probabilities", "entropy", "set_size", "applicability", "novelty", "ground")
 _ENDINGS = dict.fromkeys(_RASTERS, ".tif") | {"areas": ".csv", "report": ".html", "polygons": ".gpkg"}
 _MOST_GROUND_CELLS = 400_000
@@ -38,9 +42,9 @@ class Map:
     def __repr__(self) -> str:
         return f"<Map {self.path}>"
 
-    @classmethod
-    def companions(cls, path: PathLike) -> list[str]:
-        return [cls(path).layer(name).name for name in _ENDINGS]
+    def companions(self, layers: Iterable[str] = _ENDINGS) -> list[str]:
+        """The names of these layers' side files."""
+        return [self.layer(name).name for name in layers if name in _ENDINGS]
 
     @staticmethod
     def is_at(path: PathLike) -> bool:
@@ -49,8 +53,19 @@ class Map:
         with open_file(str(as_path(path))) as file:
             return MAP_TAG in file.tags()
 
+    @cached_property
+    def _main(self) -> Path:
+        """The file that the side files lie beside. A map that was written through a link has them beside its target."""
+        is_link = not is_url(self.path) and self.path.is_symlink()
+        return self.path.resolve() if is_link and _side_file(self.path.resolve(), "areas").exists() else self.path
+
     def layer(self, name: str) -> Path:
-        return self.path if name == "classes" else self.path.with_name(f"{self.path.stem}_{name}{_ENDINGS[name]}")
+        return self.path if name == "classes" else _side_file(self._main, name)
+
+    def has(self, layer: str) -> bool:
+        """A file that only bears the layer's name does not count."""
+        manifest = Manifest.read(manifest_beside(self._main))
+        return self.layer(layer).exists() and (manifest is None or self.layer(layer).name in manifest.files)
 
     @property
     def source(self) -> Source:
@@ -78,8 +93,12 @@ class Map:
             "cell_metres": list(grid.cell_metres),
             "synthetic": source.synthetic,
             "areas": self.areas().to_dict("records"),
-            "files": {name: str(self.layer(name)) for name in _ENDINGS if self.layer(name).exists()},
+            "files": {name: str(self.layer(name)) for name in _ENDINGS if self.has(name)},
         }
+
+
+def _side_file(main: Path, layer: str) -> Path:
+    return main.with_name(f"{main.stem}_{layer}{_ENDINGS[layer]}")
 
 
 def ground_shrink(grid: Grid) -> int:

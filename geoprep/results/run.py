@@ -1,15 +1,19 @@
 """The parts of a run that can be read without torch."""
 
 import csv
+import tempfile
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from geoprep.results.metrics import Metrics
 from geoprep.runtime.arguments import PathLike, display_name
+from geoprep.runtime.checksums import checksum, has_checksum
 from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.json_files import read_json
-from geoprep.runtime.paths import as_path
+from geoprep.runtime.outputs.recovery import recover
+from geoprep.runtime.paths import as_path, fetched, is_url
 
 RUN_FORMAT = 2
 HISTORY_FILE = "logs/history.csv"
@@ -53,6 +57,7 @@ class RunFacts:
     steps: int = 0
     seconds: float = 0
     device: str = "cpu"
+    checksums: dict[str, str] = field(default_factory=dict)  # of its files of tensors; format 1 has none
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "model"} | self.model
@@ -67,6 +72,7 @@ class RunFacts:
 
 
 def read_run(path: PathLike) -> RunFacts:
+    recover(path)
     if not (as_path(path) / "run.json").exists():
         raise GeoprepError(f"{path} is not a finished run. If its training was stopped, repeat it with --resume.")
     content = read_json(as_path(path) / "run.json")
@@ -75,6 +81,28 @@ def read_run(path: PathLike) -> RunFacts:
     if content["format"] == 1:
         content["task"] = "tags" if content["tags"] else "masks" if content["segments"] else "classes"
     return RunFacts.from_json(content)
+
+
+def tensor_checksums(run: Path) -> dict[str, str]:
+    return {file.relative_to(run).as_posix(): checksum(file) for file in sorted(run.rglob("*.safetensors"))}
+
+
+def require_intact(run: Path, facts: RunFacts, names: Iterable[str]) -> None:
+    """Damaged tensors would still load, and give wrong answers."""
+    for name in names:
+        if name in facts.checksums and not has_checksum(run / name, facts.checksums[name]):
+            fault = "is damaged: its checksum differs" if (run / name).exists() else "is missing"
+            raise GeoprepError(f"{run / name} {fault}. Restore it from a copy, or train again.")
+
+
+def check_run(path: PathLike) -> None:
+    """Read every file of tensors against its checksum. Checkpoints may have been deleted to save room."""
+    run, facts = as_path(path), read_run(path)
+    if not facts.checksums:
+        raise GeoprepError(f"{path} was saved without checksums, so it cannot be checked.")
+    with tempfile.TemporaryDirectory() as folder:
+        run = fetched(run, Path(folder)) if is_url(run) else run
+        require_intact(run, facts, (name for name in facts.checksums if "/" not in name or (run / name).exists()))
 
 
 def read_metrics(path: PathLike) -> Metrics | None:

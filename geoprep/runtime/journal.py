@@ -2,50 +2,43 @@
 
 import hashlib
 import json
-import os
 import time
-from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from geoprep.runtime.errors import GeoprepError
-from geoprep.runtime.staging import journal_path
+from geoprep.runtime.input_versions import InMemory
+from geoprep.runtime.outputs.disk import sync
+from geoprep.runtime.outputs.workspace import journal_path, scratch_folder
 
 _SECONDS_BETWEEN_SAVES = 5.0
-
-
-def stamps(paths: Iterable[Any]) -> list[Any]:
-    """What changes when an input does. Data held in memory is never taken to be the same."""
-
-    def stamp(path: Any) -> Any:
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-            return time.time_ns()
-        status = Path(path).stat() if Path(path).is_file() else None
-        return [os.fspath(path), status and status.st_size, status and status.st_mtime_ns]
-
-    return [stamp(path) for path in paths]
 
 
 class Journal:
     """Arrays saved beside a draft. `job` is all that decides the output: anything with a stable repr, and arrays."""
 
     def __init__(self, draft: Path, *job: Any) -> None:
+        self._draft, self._job = draft, job
         self._path, self._saved_at = journal_path(draft), time.monotonic()
-        parts = (part.tobytes() if isinstance(part, np.ndarray) else json.dumps(part, default=repr) for part in job)
-        digest = hashlib.sha256()
-        for part in parts:
-            digest.update(part.encode() if isinstance(part, str) else part)
-        self._job = digest.hexdigest()
         self.saved: dict[str, np.ndarray] = {}
         if self._path.exists():
             with np.load(self._path) as arrays:
                 self.saved = dict(arrays)
-            if self.saved.pop("job") != self._job:
+            if self.saved.pop("job") != self._job_digest:
                 raise GeoprepError(
                     f"The stopped work on {draft.name} had other inputs or options. Leave out --resume to start again."
                 )
+
+    @cached_property
+    def _job_digest(self) -> str:
+        """A job that ends before its first save never pays for this."""
+        digest = hashlib.sha256()
+        for part in self._job:
+            digest.update(part.tobytes() if isinstance(part, np.ndarray) else json.dumps(part, default=_text).encode())
+        return digest.hexdigest()
 
     @property
     def due(self) -> bool:
@@ -53,7 +46,13 @@ class Journal:
 
     def save(self, arrays: dict[str, Any]) -> None:
         """Call this only when everything that the arrays describe has been written."""
-        draft = self._path.with_suffix(".new.npz")
-        np.savez(draft, allow_pickle=False, job=self._job, **arrays)
-        draft.replace(self._path)
+        new = self._path.with_suffix(".new.npz")
+        np.savez(new, allow_pickle=False, job=self._job_digest, **arrays)
+        # Unlike a store's chunks, a raster's blocks have no checksums to show what a power cut has lost.
+        sync([new, *scratch_folder(self._draft).glob("*.tif")])
+        new.replace(self._path)
         self._saved_at = time.monotonic()
+
+
+def _text(value: Any) -> str:
+    return value.digest() if isinstance(value, InMemory) else repr(value)

@@ -8,10 +8,10 @@ from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.paths import is_url
 
 
-def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
+def write_json(path: Path, content: Any, indent: int | None = 1, allow_nan: bool = False) -> None:
     """Replace a JSON file in one step."""
     draft = path if is_url(path) else path.with_name(path.name + ".new")
-    draft.write_text(json.dumps(content, indent=indent, allow_nan=False), encoding="utf-8")
+    draft.write_text(json.dumps(content, indent=indent, allow_nan=allow_nan), encoding="utf-8")
     if draft != path:
         draft.replace(path)
 

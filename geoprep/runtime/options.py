@@ -10,10 +10,14 @@ import textwrap
 from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from itertools import filterfalse
 from typing import Any, get_origin
 
 from geoprep.runtime.arguments import PathLike, as_list, display_name
-from geoprep.runtime.journal import stamps
+from geoprep.runtime.input_versions import versions
+from geoprep.runtime.outputs.inputs import named
+from geoprep.runtime.outputs.recovery import recover
+from geoprep.runtime.paths import is_url
 from geoprep.runtime.staging import Output
 
 type Input[T] = T  # marks an option that names something to read
@@ -42,7 +46,7 @@ class Options:
 
     def resume_key(self, files: Iterable[Any] = ()) -> list[Any]:
         """What must be unchanged for stopped work to go on. `files` are those found inside the inputs."""
-        return [self.provenance, stamps([*self.inputs, *files])]
+        return [self.provenance, versions([*self.inputs, *files])]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +100,10 @@ def command[**P, O: Options, R](options_type: Callable[P, O]) -> Callable[[Calla
     def publish(run: Callable[[O], R]) -> Callable[P, R]:
         @functools.wraps(run, assigned=("__module__", "__name__", "__qualname__"))
         def public(*args: P.args, **kwargs: P.kwargs) -> R:
-            return run(options_type(*args, **kwargs))
+            options = options_type(*args, **kwargs)
+            for path in filterfalse(is_url, named(options.inputs)):
+                recover(path)
+            return run(options)
 
         vars(public)["__signature__"] = signature = _signature(options_type, run)
         public.__doc__ = _docstring(options_type, run, signature)

@@ -19,7 +19,6 @@ _ANY_URL = re.compile(r"([a-z]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _URL_AS_PATH = re.compile(r"(s3a?|gc?s|https?|s?ftp|az|abfss?|wasbs?|adl|oss|r2|hdfs|hf):[/\\]", re.IGNORECASE)
 _VERSION_KEYS = ("ETag", "generation", "Content-MD5", "Digest", "Last-Modified")
 _LEASE_SECONDS = 120
-UNFINISHED = ".unfinished"  # in a folder that is being uploaded, so that a later job may replace it
 
 
 def is_url(location: Any) -> bool:
@@ -142,34 +141,3 @@ def leased(final: Any) -> Iterator[Any]:
         yield renew
     finally:
         marker.unlink(missing_ok=True)
-
-
-def upload_folder(draft: Path, final: Any, marker: str, renew: Any) -> None:
-    """The file that marks the folder as whole goes last. An old folder stays until the new one is all up beside it."""
-    names = sorted(
-        path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file() and path != draft / marker
-    )
-    batches = [names[start : start + 32] for start in range(0, len(names), 32)] + [[marker]]
-    replacing, storage = final.exists(), final.fs
-    first = final.with_name(f".{final.name}.partial") if replacing else final
-    _begin(first)
-    for batch in batches:
-        storage.put([str(draft / name) for name in batch], [(first / name).path for name in batch])
-        renew()
-    if replacing:
-        (final / marker).unlink(missing_ok=True)
-        _begin(final)
-        for batch in batches:
-            storage.copy([(first / name).path for name in batch], [(final / name).path for name in batch])
-            renew()
-        storage.rm(first.path, recursive=True)
-    (final / UNFINISHED).unlink()
-
-
-def _begin(folder: Any) -> None:
-    """Leave nothing in a folder but the mark that it is unfinished."""
-    mark = (folder / UNFINISHED).path
-    folder.fs.pipe_file(mark, b"geoprep")
-    old = [name for name in folder.fs.find(folder.path) if name != mark]
-    if old:
-        folder.fs.rm(old)

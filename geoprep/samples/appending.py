@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from geoprep.bands import require_suitable
 from geoprep.labels.legend import UNLABELLED, Legend, default_color, name_key
 from geoprep.labels.values import REST, Values
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.workers import Workers
 from geoprep.splits.layout import Layout
 from geoprep.splits.saved import Split
+from geoprep.store.array_specs import SPLIT_ARRAYS, required_spec
+from geoprep.store.inputs import inputs_of
 from geoprep.store.reader import Store
 from geoprep.store.schema import BUFFER, TEXT, TRAIN, Dropped
 from geoprep.store.writer import StoreWriter
@@ -21,7 +24,9 @@ _READ_BYTES = 64 << 20
 
 def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
     """Write both stores' samples to `path`. A sample that the old store already has is dropped."""
-    arrays, values = _shared_arrays(old, new), _joined_values(old, new)
+    _require_same_layout(old, new)
+    require_suitable(inputs_of(new), inputs_of(old))
+    values = _joined_values(old, new)
     known = set(_identities(old))
     fresh = np.array([identity not in known for identity in _identities(new)])
     if not fresh.any():
@@ -29,15 +34,13 @@ def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
     added = np.flatnonzero(fresh)
     legend = _joined_legend(old.header.classes, new.header.classes)
     writer = StoreWriter(path, len(old) + len(added), pool)
-    for name in arrays:
+    for name in old.pixel_names:
         step = max(1, _READ_BYTES // old.array(name).sample_bytes)
         for store, samples in ((old, np.arange(len(old))), (new, added)):
             for part in np.split(samples, range(step, len(samples), step)):
-                blank = name not in store  # new dives without photos
-                shape = (len(part), *old.array(name).shape[1:])
-                writer.append({name: np.zeros(shape, np.uint8) if blank else store.array(name).read(part)})
-    names = [name for name in old.names if name not in (*arrays, "values", "split", "fold")]
-    columns = {name: new[name][added] if name in new else np.zeros(len(added), bool) for name in names}
+                writer.append({name: _read_or_unknown(store, name, part, like=old)})
+    names = [name for name in old.names if name not in (*old.pixel_names, "values", *SPLIT_ARRAYS)]
+    columns = {name: _read_or_unknown(new, name, added, like=old) for name in names}
     columns["label"] = np.array([*legend.values, UNLABELLED], np.int16)[
         new.header.classes.indices(columns["label"], legend)
     ]
@@ -63,13 +66,20 @@ def join(old: Store, new: Store, path: Path, pool: Workers) -> None:
         _extended(Split.read(old), joined, len(old)).write(joined)
 
 
-def _shared_arrays(old: Store, new: Store) -> list[str]:
-    mine, theirs = ({n: s.array(n).shape[1:] for n in s.names if len(s.array(n).shape) > 2} for s in (old, new))
+def _read_or_unknown(store: Store, name: str, samples: np.ndarray, like: Store) -> np.ndarray:
+    """New dives may lack an array, such as the photos."""
+    if name in store:
+        return store.array(name).read(samples)
+    model = like.array(name)
+    return np.full((len(samples), *model.shape[1:]), required_spec(name).unknown, model.dtype)
+
+
+def _require_same_layout(old: Store, new: Store) -> None:
+    mine, theirs = ({name: store.array(name).shape[-2:] for name in store.pixel_names} for store in (old, new))
     theirs = ({"photo": mine["photo"]} if "photo" in mine else {}) | theirs
     facts = {
         "arrays": (mine, theirs),
         "CRS": (old.header.crs, new.header.crs),
-        "unit of height": (old.header.height_unit, new.header.height_unit),
         "cell size": tuple([f"{side:.6g}" for side in store.header.cell_size or ()] for store in (old, new)),
     }
     for name, (before, after) in facts.items():
@@ -78,11 +88,6 @@ def _shared_arrays(old: Store, new: Store) -> list[str]:
                 f"{old.path} has the {name} {before}, and the new samples would have {after}. "
                 "Append with the options and the grid that the store was made with."
             )
-    name = next(iter(mine))
-    levels = [np.nanmedian(s.array(name).read(np.linspace(0, len(s) - 1, 32).astype(int))[:, 0]) for s in (old, new)]
-    if levels[0] * levels[1] < 0:
-        raise GeoprepError(f"The old and new depths have opposite signs (medians {listing(levels)}). Use --negate.")
-    return list(mine)
 
 
 def _joined_values(old: Store, new: Store) -> Values:

@@ -7,6 +7,8 @@ from typing import Any
 
 from geoprep.runtime.journal import Journal
 from geoprep.runtime.options import Resumable
+from geoprep.runtime.outputs.inputs import made_from
+from geoprep.runtime.paths import text_of
 from geoprep.runtime.sizes import Size, check_room
 from geoprep.runtime.staging import Output, check_output, scratch_folder, staged
 from geoprep.runtime.workers import Workers
@@ -32,7 +34,8 @@ class Destination:
     @contextlib.contextmanager
     def writer(self, size: Size, pool: Workers, files: Sequence[Any], *read: Any) -> Iterator[StoreWriter]:
         """`files` were found in the inputs and `read` from them. With the options, they decide the pixels."""
-        with staged(self._output.reading(files), "store") as draft:
+        earlier_inputs = made_from(text_of(self.options.out)) if self.append else []
+        with staged(self._output.reading([*earlier_inputs, *files]), "store") as draft:
             journal = Journal(draft, self.options.resume_key(files), *read)
             check_room(draft, 0 if journal.saved else size.raw_bytes, size.compression)
             target = scratch_folder(draft) / "addition" if self.append else draft

@@ -1,20 +1,18 @@
 """A split as a value, and as the `split` and `fold` arrays of a store."""
 
 import hashlib
-import tempfile
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
-from geoprep.runtime.json_files import read_json, write_json
-from geoprep.runtime.paths import is_url, reaching
-from geoprep.runtime.staging import replace_folder
+from geoprep.runtime.outputs.stores import added_attributes, split_files
+from geoprep.runtime.paths import reaching
+from geoprep.runtime.staging import revised
 from geoprep.splits.edits import require_apart
 from geoprep.splits.layout import Layout
-from geoprep.store.columns import draft_columns
+from geoprep.store.columns import draft_columns, group_file
 from geoprep.store.reader import Store
 from geoprep.store.schema import SPLIT_CODES, TEST, TRAIN
 
@@ -57,21 +55,16 @@ class Split:
         return split
 
     def write(self, store: Store) -> None:
-        attributes = {
-            "flag_values": list(SPLIT_CODES.values()),
-            "flag_meanings": " ".join(SPLIT_CODES),
-            "geoprep": {**asdict(self.settings), "fold_digest": self._fold_digest()},
-        }
-        columns = {"fold": None if self.fold is None else (self.fold, {}), "split": (self.roles, attributes)}
-        with (
-            reaching(store.path),
-            tempfile.TemporaryDirectory(prefix=".split-", dir=None if is_url(store.path) else store.path) as drafts,
-        ):
-            for name in draft_columns(store.path, Path(drafts), columns):
-                if name in columns:
-                    replace_folder(Path(drafts, name), store.path / name)
-                else:
-                    write_json(store.path / name, read_json(Path(drafts, name)))
+        """In place of the old split, which stays if this is stopped."""
+        own: dict[str, Any] = {"flag_values": list(SPLIT_CODES.values()), "flag_meanings": " ".join(SPLIT_CODES)}
+        own["geoprep"] = {**asdict(self.settings), "fold_digest": self._fold_digest()}
+        with reaching(store.path):
+            old_files = split_files(store.path)
+            split = self.roles, added_attributes(store.path / "split", own) | own
+            fold_attributes = added_attributes(store.path / "fold", ()) | {"geoprep": {}}
+            columns = {"fold": None if self.fold is None else (self.fold, fold_attributes), "split": split}
+            with revised(store.path / group_file(store.path), old_files) as drafts:
+                draft_columns(store.path, drafts, columns)
         store.refresh()
 
     def digest(self) -> str:

@@ -15,18 +15,22 @@ from geoprep.store.writer import write_column
 type Column = tuple[np.ndarray, dict[str, Any]]  # values and attributes
 
 
-def draft_columns(store: Path, drafts: Path, columns: Mapping[str, Column | None]) -> list[str]:
-    """Write columns into `drafts`, with the group's file that lists them. None takes a column off that list.
+def group_file(store: Path) -> str:
+    """The file without which a store is none."""
+    return ".zgroup" if read_node(store)["zarr_format"] == 2 else "zarr.json"
 
-    Returns the names to move into the store, in order. That of a column which is to go has no draft.
-    """
+
+def draft_columns(store: Path, drafts: Path, columns: Mapping[str, Column | None]) -> None:
+    """Write columns into `drafts`, with the group's files. None takes a column off the group's list."""
     group = read_node(store)
     version_2 = group["zarr_format"] == 2
     for name, column in columns.items():
         if column:
             (_write_version_2 if version_2 else write_column)(drafts / name, *column)
-    if version_2 and not (store / ".zmetadata").exists():
-        return list(columns)
+    if version_2:
+        (drafts / ".zgroup").write_bytes((store / ".zgroup").read_bytes())
+        if not (store / ".zmetadata").exists():
+            return
     root_name = ".zmetadata" if version_2 else "zarr.json"
     root = read_json(store / root_name) if version_2 else group
     if gathered := root if version_2 else root.get("consolidated_metadata"):
@@ -35,7 +39,6 @@ def draft_columns(store: Path, drafts: Path, columns: Mapping[str, Column | None
         drafted = {file.relative_to(drafts).as_posix().removesuffix("/zarr.json"): read_json(file) for file in files}
         gathered["metadata"] = kept | drafted
     (drafts / root_name).write_text(json.dumps(root), encoding="utf-8")
-    return [*columns, root_name]
 
 
 def _write_version_2(path: Path, values: np.ndarray, attributes: dict[str, Any]) -> None:

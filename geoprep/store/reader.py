@@ -8,6 +8,7 @@ import numpy as np
 from geoprep.labels.values import describe_values
 from geoprep.runtime.arguments import PathLike, display_name
 from geoprep.runtime.errors import GeoprepError, listing
+from geoprep.runtime.outputs.recovery import recover
 from geoprep.runtime.paths import as_path, is_url, reaching
 from geoprep.runtime.workers import Workers
 from geoprep.store.array_specs import required_spec, spec_of
@@ -32,6 +33,7 @@ class Store:
         self._read_metadata()
 
     def _read_metadata(self) -> None:
+        recover(self.path)
         version = self._version()
         with reaching(self.path):
             self._last_read = Contents.read(self.path)

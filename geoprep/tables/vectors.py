@@ -12,12 +12,12 @@ import pandas as pd
 
 from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.progress import log
+from geoprep.tables.geopackages import URL_SYNTAX
 from geoprep.tables.suffixes import archived_vectors
 from geoprep.tables.table import Table, named_part, table_of
 
 type Shape = Literal["Point", "Polygon"]
 _KML_SUFFIXES = (".kml", ".kmz")
-_URL_SYNTAX = re.compile(r"[!;?\t\r\n]")  # pyogrio parses every path as a URL
 
 
 def read_layers(name: str, path: Path, part: str | None, shape: Shape | None) -> list[Table]:
@@ -65,11 +65,11 @@ def _for_gdal(path: Path) -> Iterator[str]:
     if path.suffix.lower() == ".zip":
         inside = archived_vectors(path)
         yield f"/vsizip/{path.as_posix()}" + (f"/{inside[0]}" if len(inside) == 1 else "")
-    elif path.drive or not _URL_SYNTAX.search(str(path)):
+    elif path.drive or not URL_SYNTAX.search(str(path)):
         yield str(path)
     else:
         with tempfile.TemporaryDirectory() as folder:
-            stem = _URL_SYNTAX.sub("_", path.stem)
+            stem = URL_SYNTAX.sub("_", path.stem)
             for file in path.parent.iterdir():
                 if file.name.startswith(f"{path.stem}."):
                     Path(folder, stem + file.name.removeprefix(path.stem)).symlink_to(file)

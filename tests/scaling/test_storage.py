@@ -87,7 +87,7 @@ def test_a_bucket_refuses_a_second_writer_and_keeps_the_old_store_when_an_upload
     with leased(as_path(f"{bucket}/s.zarr")), pytest.raises(GeoprepError, match="Another job"):
         cut(random=20)
     with (
-        mock.patch.object(s3fs.S3FileSystem, "_put_file", side_effect=TimeoutError),
+        mock.patch.object(as_path(bucket).fs, "put_file", side_effect=TimeoutError),
         pytest.raises(GeoprepError, match="cannot be reached"),
     ):
         cut(random=20)

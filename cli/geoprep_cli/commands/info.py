@@ -9,7 +9,7 @@ from geoprep_cli.printing import show
 
 def info(
     path: Annotated[str, Argument()],
-    check: Annotated[bool, Option("--check", help="Verify every chunk of a store.")] = False,
+    check: Annotated[bool, Option("--check", help="Verify a store or a run against its checksums.")] = False,
     json: options.Json = False,
 ) -> None:
     """Describe a raster, a table, a store or a run."""

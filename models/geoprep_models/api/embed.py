@@ -44,7 +44,7 @@ def embed(options: EmbedOptions) -> np.ndarray:
         return _features(model, opened)
     suffix = Path(output.path).suffix.lower()
     require_choice("The ending of -o", suffix, (".parquet", ".npz", ".npy"))
-    with staged(output.reading(opened.header.sources), "file") as draft, draft.open("wb") as file:
+    with staged(output, "file") as draft, draft.open("wb") as file:
         values = _features(model, opened)
         columns = {name: opened[name] for name in ("id", "x", "y", "label") if name in opened}
         if suffix == ".npy":

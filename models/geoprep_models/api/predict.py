@@ -15,6 +15,7 @@ from geoprep.raster.writing.blocks import require_geotiff_name, write_cogs
 from geoprep.results.areas import write_areas
 from geoprep.results.map import Map
 from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.runtime.checksums import checksum
 from geoprep.runtime.errors import GeoprepError, listing, require_range
 from geoprep.runtime.journal import Journal
 from geoprep.runtime.options import Input, Resumable, Scalable, Seeded, command
@@ -96,7 +97,7 @@ def _threads_restored() -> Iterator[None]:
 
 
 def _pictures(run: Run, options: PredictOptions, device: torch.device, pool: Workers) -> Path | Size:
-    from geoprep_models.inference.pictures import pictures_to_predict, predict_pictures
+    from geoprep_models.inference.pictures import output_names, pictures_to_predict, predict_pictures
 
     if len(as_list(options.rasters)) != 1 or Path(options.out).suffix.lower() in (".tif", ".tiff"):
         raise GeoprepError(f"{run.path} learnt from photos. Give it one folder of images, and a folder as -o.")
@@ -107,8 +108,9 @@ def _pictures(run: Run, options: PredictOptions, device: torch.device, pool: Wor
     root, paths = pictures_to_predict(as_list(options.rasters)[0])
     if options.dry_run:
         return Size(len(paths), "images", sum(path.stat().st_size for path in paths))
-    with staged(options.output, "folder") as draft:
-        journal = Journal(draft, options.resume_key([run.path / "model.safetensors", *paths]))
+    written = output_names(root, paths, run.task.per_pixel, options.overlays)
+    with staged(options.output.reading(paths), "folder", companions=written) as draft:
+        journal = Journal(draft, options.resume_key(paths), checksum(run.path / "model.safetensors"))
         predict_pictures(run.task, run.model().to(device), root, paths, draft, options.overlays, pool, journal)
     return as_path(options.out)
 
@@ -123,16 +125,16 @@ def _map(run: Run, options: PredictOptions, device: torch.device, pool: Workers)
         if options.dry_run:
             raw_bytes = sum(product.raw_bytes for product in layers.products().values())
             return Size(layers.grid.height * layers.grid.width, "cells", raw_bytes)
-        with staged(
-            options.output.reading(stack.source_names), "file", companions=Map.companions(options.out)
-        ) as draft:
+        asked = [name for name in ("polygons", "report") if getattr(options, name)]
+        companions = Map(options.output.final).companions([*layers.products(), "areas", *asked])
+        with staged(options.output.reading(stack.source_names), "file", companions=companions) as draft:
             drafted = Map(draft)
             synthetic = run.facts.store.synthetic or any(source.synthetic for source in stack.base.sources)
             products = {
                 drafted.layer(name): replace(product, synthetic=synthetic, tags={MAP_TAG: run.recipe.name})
                 for name, product in layers.products().items()
             }
-            journal = Journal(draft, options.resume_key([run.path / "model.safetensors", *stack.source_paths]))
+            journal = Journal(draft, options.resume_key(stack.source_paths), checksum(run.path / "model.safetensors"))
             write_cogs(products, layers, pool, layers.answers.block, journal)
             write_areas(drafted)
             if options.polygons:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
 from geoprep.runtime.options import Input, Writes, command
 from geoprep.runtime.paths import as_path
@@ -57,7 +57,7 @@ def suggest(options: SuggestOptions) -> Path:
     candidates = np.flatnonzero(usable & ~labelled & (surveyed if surveyed.any() else True))
     if not len(candidates):
         raise GeoprepError(f"Every surveyed sample of {source.path} has a label. To find new places, use geoprep plan.")
-    with staged(options.output.reading(as_list(source.header.options.get("points"))), "file") as draft:
+    with staged(options.output.reading([source]), "file") as draft:
         sets = (
             (candidates, _MOST_CANDIDATES),
             (np.flatnonzero(usable), _MOST_JUDGES),

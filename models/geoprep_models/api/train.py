@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from geoprep.results.run import RunFacts, write_history
+from geoprep.results.run import RunFacts, tensor_checksums, write_history
 from geoprep.runtime.arguments import PathLike, as_list
 from geoprep.runtime.errors import GeoprepError, require_range
 from geoprep.runtime.json_files import read_json, write_json
@@ -111,6 +111,7 @@ def train(options: TrainOptions) -> Run:
                 steps=int(fitter.history[-1]["step"]) if fitter.history else 0,
                 seconds=round(time.monotonic() - started, 1),
                 device=device.type,
+                checksums=tensor_checksums(draft),
             )
             write_json(draft / "run.json", facts.to_json())
             evaluate_and_report(draft, variants["model"][0], fits[0])
@@ -144,8 +145,7 @@ def _prepare_checkpoints(draft: Path, out: Path, resume: bool, overwrite: bool) 
         shutil.rmtree(draft)
         draft.mkdir()
     elif resume and not stopped and kind_of(out) == "run":
-        finished = Run(out)
-        shutil.copytree(finished.path, draft, dirs_exist_ok=True)
+        Run(out).copy_to(draft)
 
 
 def _check_same_job(draft: Path, facts: RunFacts, split: Split) -> None:

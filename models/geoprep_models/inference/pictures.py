@@ -22,6 +22,8 @@ from geoprep.tables.writing import write_csv
 from geoprep_models.networks.models import Model
 from geoprep_models.tasks.base import Task
 
+_TABLE = "predictions.csv"
+
 
 @dataclass(frozen=True)
 class _Reader:
@@ -59,7 +61,7 @@ def predict_pictures(
     journal: Journal,
 ) -> None:
     """A palette PNG for each image, with its stem; and predictions.csv for whole-image classes or tags."""
-    names, rows = _output_names(root, paths), list(journal.saved.get("rows", []))
+    names, rows = _mask_names(root, paths), list(journal.saved.get("rows", []))
     levels = measure_levels(paths, pool, model.spec.pixel_range)
     with progress_bar("Predicting", len(paths)) as advance:
         for row, codes in pool.in_order(_Reader(task, model, levels), paths[len(rows) :]):
@@ -71,10 +73,22 @@ def predict_pictures(
                 journal.save({"rows": np.stack(rows)})
     if columns := task.picture_table(np.stack(rows)):
         images = [path.relative_to(root).as_posix() for path in paths]
-        write_csv(out / "predictions.csv", pd.DataFrame({"image": images, **columns}))
+        write_csv(out / _TABLE, pd.DataFrame({"image": images, **columns}))
 
 
-def _output_names(root: Path, paths: list[Path]) -> list[Path]:
+def output_names(root: Path, paths: list[Path], masks: bool, overlays: bool) -> list[str]:
+    """Of the files that `predict_pictures` writes."""
+    if not masks:
+        return [_TABLE]
+    names = _mask_names(root, paths)
+    return [name.as_posix() for name in (*names, *map(_overlay_name, names if overlays else ()))]
+
+
+def _overlay_name(mask: Path) -> Path:
+    return Path("overlays", mask).with_suffix(".jpg")
+
+
+def _mask_names(root: Path, paths: list[Path]) -> list[Path]:
     """Side by side if the stems differ; otherwise in the images' own subfolders."""
     flat = len({path.stem.casefold() for path in paths}) == len(paths)
     names = [(Path(path.name) if flat else path.relative_to(root)).with_suffix(".png") for path in paths]
@@ -92,9 +106,7 @@ def _write_mask(codes: np.ndarray, model: Model, folder: Path, name: Path, photo
     mask.putpalette(palette.tobytes())
     files = {folder / name: mask}
     if photo and (image := upright(photo)):
-        files[(folder / "overlays" / name).with_suffix(".jpg")] = Image.blend(
-            image.convert("RGB"), mask.convert("RGB"), 0.35
-        )
+        files[folder / _overlay_name(name)] = Image.blend(image.convert("RGB"), mask.convert("RGB"), 0.35)
     for path, picture in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         picture.save(path)

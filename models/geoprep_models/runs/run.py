@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import shutil
 import tempfile
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +13,12 @@ import torch
 
 from geoprep.bands import Inputs
 from geoprep.results.metrics import Metrics
-from geoprep.results.run import StoreRecord, read_metrics, read_run, run_summary
+from geoprep.results.run import StoreRecord, read_metrics, read_run, require_intact, run_summary
 from geoprep.results.score_tables import score_table
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.outputs.disk import names_in
+from geoprep.runtime.outputs.ownership import own_files
 from geoprep.runtime.paths import as_path, fetched, is_url, text_of
 from geoprep.splits.layout import Layout
 from geoprep.store.reader import Store
@@ -78,7 +81,7 @@ class Run:
     @cached_property
     def split(self) -> dict[str, np.ndarray]:
         """By (fold, sample): `roles`, and `labelled` for the labels given. By sample: `final`, `clusters`, `x`, `y`."""
-        return {name: tensor.numpy() for name, tensor in load_tensors(self.path / "split.safetensors")[0].items()}
+        return {name: tensor.numpy() for name, tensor in self._tensors("split.safetensors").items()}
 
     @property
     def inputs(self) -> Inputs:
@@ -88,12 +91,25 @@ class Run:
     def model(self, fold: int | None = None, control: str = "model") -> Model:
         """The final model, or the one that never saw a fold's labels; or its twin trained as a control."""
         model = self.task.build().to(memory_format=torch.channels_last)
-        weights = load_tensors(self.path / "model.safetensors")[0]
-        if (self.path / "variants.safetensors").exists():
-            name = fold if fold is not None and len(self.split["roles"]) > 1 else "final"
-            weights |= under(f"{control}/{name}", load_tensors(self.path / "variants.safetensors")[0])
+        weights, variants = self._tensors("model.safetensors"), "variants.safetensors"
+        name = fold if fold is not None and len(self.split["roles"]) > 1 else "final"
+        has_variants = variants in self.facts.checksums or (self.path / variants).exists()
+        if has_variants and (control, name) != ("model", "final"):
+            weights |= under(f"{control}/{name}", self._tensors(variants))
         model.load_state_dict(weights)
         return model.eval()
+
+    def _tensors(self, name: str) -> dict[str, torch.Tensor]:
+        require_intact(self.path, self.facts, [name])
+        return load_tensors(self.path / name)[0]
+
+    def copy_to(self, draft: Path) -> None:
+        """Start a longer run from the files that geoprep wrote in this one."""
+        names = own_files(self.path, "run", names_in(self.path))
+        require_intact(self.path, self.facts, names)
+        for name in names:
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.path / name, draft / name)
 
     def device(self, name: str | None = None) -> torch.device:
         """The one that is named; else the CPU, if its recipe asked for that; else the best at hand."""

@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.outputs.disk import sync
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], facts: Any = None) -> None:
@@ -22,6 +23,7 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], facts: Any = None) -> N
     }
     save_file(plain, draft, {"facts": json.dumps(facts)})
     draft.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes files that only their owner can read
+    sync([draft])  # a checkpoint has no checksum until its run is finished
     draft.replace(path)
 
 
