@@ -192,7 +192,7 @@ def _collection(pictures: list[Entry], results: dict[Path, list[Result]], backgr
 
     def annotated(entry: Entry) -> Entry:
         drawn = [result for result in results[entry.image] if result["type"] not in _REMARKS]
-        region_ids, tags = {result.get("id") for result in drawn} - {None}, {}
+        region_ids, tags = {result.get("id") for result in drawn} - {None}, dict[str, bool]()
         for result in results[entry.image]:
             if result["type"] in _CHOICES and result.get("id") not in region_ids:
                 chosen = result["value"][result["type"]]  # in a hierarchy, each is a path

@@ -34,7 +34,7 @@ _KINDS = {  # of two in one name, as in `image_masks`, the first here counts
     Kind.PICTURE: "jpegimages|leftimgbit|images?|imgs?|photos?|pictures?|rgb",
 }
 _FILLERS = "data|sets?|dir|folder|files|maps?|class|pixel|binary|colou?r|aug|raw|png|jpe?g|tiff?|tr|ts"
-_WORDS = {**_PARTS, **_KINDS, "filler": _FILLERS}
+_WORDS = dict[str, str]([*_PARTS.items(), *_KINDS.items(), ("filler", _FILLERS)])
 _WORD = re.compile("|".join(f"(?P<{name}>{words})" for name, words in _WORDS.items()))
 _ONLY_WORDS = re.compile(f"(?:{'|'.join(_WORDS.values())})+")
 _LONGEST_NAME = 40  # letters; a longer one is not made of these words

@@ -43,7 +43,7 @@ def straighten_codes(lens: Lens, source: Path, target: Path, black_outside: bool
     straight = Image.fromarray(table.mask(codes, 0 if black_outside else highest))
     if palette:
         straight.putpalette([*palette, *[0] * 768][:768])
-    straight.save(target, **({"quality": 100, "lossless": True} if lossy else {}))
+    straight.save(target, None, **({"quality": 100, "lossless": True} if lossy else {}))
 
 
 def straighten_photo(lens: Lens, source: Path, target: Path) -> None:
