@@ -168,7 +168,7 @@ class _Job:
         if tags is not None:
             writer.append({"tags": tags[kept]})
         if framer.classes:
-            labels = Labels(commonest.astype(np.int16), framer.classes.legend)
+            labels = Labels.of(commonest.astype(np.int16), framer.classes.legend)
         ids, groups = _ids(entries, self.root), np.array([entry.group for entry in entries], TEXT)
         split = OwnSplit.of(list(compress(entries, kept)))
         header = Header(

@@ -125,7 +125,7 @@ def patches(options: PatchOptions) -> Store | Size:
         header = replace(
             raster_header("patches", stack, grid, columns["y"][order], options),
             footprint=max(shape.span for shape in shapes),
-            notes=[f"Positions are {survey.positions.summary}.", *survey.labels.notes] if survey else [],
+            notes=[f"Positions are {survey.positions.summary}."] if survey else [],
         )
         lost = np.flatnonzero(verdicts)
         dropped += Dropped(
@@ -147,6 +147,7 @@ def patches(options: PatchOptions) -> Store | Size:
 def _with_targets(header: Header, columns: dict[str, np.ndarray], targets: Targets) -> Header:
     """Fills in `columns`, and returns the header that names them."""
     rows = columns["row"]
+    header = replace(header, notes=[*header.notes, *targets.take(rows[rows >= 0]).notes])
     if not isinstance(targets, Values):
         columns["label"] = np.append(targets.codes, np.int16(UNLABELLED))[rows]
         return replace(header, classes=targets.legend)

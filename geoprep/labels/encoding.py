@@ -17,12 +17,16 @@ MOST_CLASSES = 1000
 class Labels:
     codes: np.ndarray  # int16
     legend: Legend
-    ties: int = 0  # how many were chosen from classes with equal cover or equally many points
+    tied: np.ndarray  # which were chosen from classes with equal cover or equally many points
     remarks: tuple[str, ...] = ()
 
     @classmethod
+    def of(cls, codes: np.ndarray, legend: Legend) -> Labels:
+        return cls(codes, legend, np.zeros(len(codes), bool))
+
+    @classmethod
     def none(cls, count: int) -> Labels:
-        return cls(np.full(count, UNLABELLED, np.int16), Legend())
+        return cls.of(np.full(count, UNLABELLED, np.int16), Legend())
 
     @classmethod
     def of_largest(cls, amounts: np.ndarray, legend: Legend) -> Labels:
@@ -31,33 +35,35 @@ class Labels:
             return cls.none(len(amounts))
         codes, largest = np.array(legend.values, np.int16)[amounts.argmax(axis=1)], amounts.max(axis=1)
         tied = (np.isclose(amounts, largest[:, None]).sum(axis=1) > 1) & (largest > 0)
-        return cls(np.where(largest > 0, codes, np.int16(UNLABELLED)), legend, int(tied.sum()))
+        return cls(np.where(largest > 0, codes, np.int16(UNLABELLED)), legend, tied)
 
     @classmethod
     def concatenated(cls, parts: Sequence[Labels]) -> Labels:
         """Classes are matched by name."""
-        ties = sum(part.ties for part in parts)
+        tied = np.concatenate([part.tied for part in parts])
         remarks = tuple(dict.fromkeys(remark for part in parts for remark in part.remarks))
         if len({part.legend for part in parts if len(part.legend)}) <= 1:
             legend = max((part.legend for part in parts), key=len)
-            return cls(np.concatenate([part.codes for part in parts]), legend, ties, remarks)
+            return cls(np.concatenate([part.codes for part in parts]), legend, tied, remarks)
         names = [np.array([*part.legend.names, ""], object)[part.legend.indices(part.codes)] for part in parts]
-        return replace(encode(np.concatenate(names), None, "The tables"), ties=ties, remarks=remarks)
+        return replace(encode(np.concatenate(names), None, "The tables"), tied=tied, remarks=remarks)
 
     def take(self, rows: np.ndarray) -> Labels:
-        return replace(self, codes=self.codes[rows])
+        return replace(self, codes=self.codes[rows], tied=self.tied[rows])
 
     def pooled(self, owners: np.ndarray, count: int) -> Labels:
         """The commonest class among the rows of each of `count` owners."""
         votes = np.zeros((count, len(self.legend) + 1), np.int32)
         np.add.at(votes, (owners, self.legend.indices(self.codes)), 1)
         voted = Labels.of_largest(votes[:, :-1], self.legend)
-        return replace(voted, ties=self.ties + voted.ties, remarks=self.remarks)
+        all_tied = np.bincount(owners, ~self.tied, count) < np.minimum(np.bincount(owners, minlength=count), 1)
+        return replace(voted, tied=voted.tied | all_tied, remarks=self.remarks)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        tie = f"{self.ties:,} labels are ties for the most points or cover; the first of the tied classes was taken."
-        return (*self.remarks, tie) if self.ties else self.remarks
+        ties = self.tied.sum()
+        tie = f"{ties:,} labels are ties for the most points or cover; the first of the tied classes was taken."
+        return (*self.remarks, tie) if ties else self.remarks
 
 
 def encode(names: np.ndarray, class_map: ClassMap | None, source: str) -> Labels:
@@ -84,4 +90,4 @@ def encode(names: np.ndarray, class_map: ClassMap | None, source: str) -> Labels
         else:
             legend = Legend.of([usual[key] for key in sorted(usual)])
         targets = dict(zip(map(name_key, legend.names), legend.values, strict=True))
-    return Labels(np.array([targets.get(key, UNLABELLED) for key in keys], np.int16)[rows], legend)
+    return Labels.of(np.array([targets.get(key, UNLABELLED) for key in keys], np.int16)[rows], legend)

@@ -7,6 +7,7 @@ and their folders and groups do not disagree. Of several matches, the one that s
 import functools
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -43,7 +44,7 @@ class ImageName(NamedTuple):
     @classmethod
     def of(cls, text: str, group: str = "") -> ImageName:
         """From a cell of a table or an export: a bare name, a path or a URL. `group` is its dive, if known."""
-        path = text.strip().replace("\\", "/").casefold()
+        path = unicodedata.normalize("NFC", text).strip().replace("\\", "/").casefold()
         folder, _, file = (path.partition("?")[0] if "://" in path else path).rpartition("/")
         stem, dot, ending = file.rpartition(".")
         suffix = dot + ending if dot + ending in IMAGE_SUFFIXES else ""

@@ -2,6 +2,7 @@
 
 import colorsys
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,10 +26,11 @@ def default_color(index: int) -> str:
 def name_key(name: str) -> str:
     """What two spellings of one class share.
 
-    >>> name_key(" Kelp  Forest"), name_key("41.0"), name_key("4.1E+01")
+    >>> name_key(" Kelp  Forest."), name_key("41.0"), name_key("4.1E+01")
     ('kelp forest', '41', '41')
     """
-    text = " ".join(name.split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", name).replace("\0", " ").split()).casefold()
+    text = re.sub(r"(?<=[^\W\d]{2})\.$", "", text)
     if re.fullmatch(r"[-+]?\d([.,]\d+)?e[-+]\d\d", text) and (number := float(text.replace(",", "."))).is_integer():
         return str(int(number))
     whole = re.fullmatch(r"([-+]?\d+)([.,]0*)?", text)
@@ -66,9 +68,10 @@ class Legend:
 
     def indices(self, codes: np.ndarray, within: Legend | None = None) -> np.ndarray:
         """Each code's index here, or that of the class with the same name in another legend. -1 if there is none."""
-        places = {name_key(name): index for index, name in enumerate((self if within is None else within).names)}
+        exact = {name: index for index, name in enumerate((self if within is None else within).names)}
+        alike = {name_key(name): index for name, index in exact.items()}
         table = np.full(max(IGNORED_PIXEL, *self.values, 0) + 2, UNLABELLED, np.int16)
-        table[list(self.values)] = [places.get(name_key(name), UNLABELLED) for name in self.names]
+        table[list(self.values)] = [exact.get(name, alike.get(name_key(name), UNLABELLED)) for name in self.names]
         return table[codes]
 
     def counts(self, codes: np.ndarray) -> dict[str, int]:

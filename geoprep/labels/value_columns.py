@@ -80,7 +80,7 @@ def _leaves_ground_out(totals: np.ndarray, whole: np.ndarray | float, gaps: np.n
 
 
 def _require_several(table: Table, cover: Cover) -> None:
-    if len(cover.legend) < 2:
+    if len(cover.legend) < 2 and not cover.gaps.all():
         raise GeoprepError(
             f"{table.name}: nothing shows what {listing(cover.columns)} is a share of. Give --cover the other classes' "
             "columns too; or put % in its header if it is percent cover; or give it to --value."

@@ -12,6 +12,7 @@ from geoprep.raster.crs import crs_name, parse_crs
 from geoprep.raster.grid import Grid, Window, describe_bounds
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError
+from geoprep.runtime.progress import log
 from geoprep.tables.reading import read_table
 from geoprep.tables.table import Table
 from geoprep.tables.vectors import holding
@@ -27,6 +28,8 @@ def read_polygons(source: Any) -> Table:
     table = read_table(frame, shape="Polygon")
     if table.geometry is None or not (kept := holding(table, "Polygon")).any():
         raise GeoprepError(f"{display_name(source)} holds no polygons.")
+    if not kept.all():
+        log.warning("%s: left out %d of %d features, which have no polygon.", table.name, (~kept).sum(), len(kept))
     return replace(table, frame=table.frame[kept], geometry=table.geometry[kept])
 
 
@@ -66,13 +69,15 @@ class Polygons:
     def __init__(
         self, tables: Table | Sequence[Table], grid: Grid, codes: np.ndarray | None = None, fill: int = 0
     ) -> None:
-        """`codes` has one for each polygon; a negative one leaves it out. Of two of one size, the first lies on top."""
+        """`codes` has one for each polygon; a negative one leaves it out. Of two of one size, the later lies on top."""
         self.grid, self._fill = grid, fill
         shapes = np.concatenate(
             [_in_cells(table, grid) for table in ([tables] if isinstance(tables, Table) else tables)]
         )
         codes = np.ones(len(shapes), np.uint8) if codes is None else codes
-        order = np.argsort(shapely.area(shapes).astype(np.float32), kind="stable")[::-1]
+        shapes, features = shapely.get_parts(shapes, return_index=True)  # a small part of a large feature lies on top
+        codes = codes[features]
+        order = np.argsort(-shapely.area(shapes).astype(np.float32), kind="stable")
         order = order[codes[order] >= 0]
         self._shapes, self._codes = shapes[order], codes[order]
         self._tree = shapely.STRtree(self._shapes)

@@ -13,7 +13,7 @@ from geoprep.runtime.paths import as_path
 from geoprep.survey.coordinates import has_positions
 from geoprep.tables.reading import Fits, read_tables, stacked
 from geoprep.tables.table import Table
-from geoprep.tables.totals import without_totals
+from geoprep.tables.totals import data_rows
 from geoprep.tables.vectors import Shape
 
 _POSE = (
@@ -32,9 +32,9 @@ def read_survey_table(source: Any, expect: Sequence[str] = ()) -> Table:
 def read_survey_tables(
     source: Any, expect: Sequence[str] = (), shape: Shape | None = "Point", fits: Fits = bool, prefers: Fits = bool
 ) -> list[Table]:
-    """An ACFR .data file with its columns named, or any other file's tables without their rows of totals."""
+    """An ACFR .data file with its columns named, or any other file's tables without their rows of totals or units."""
     own = _read_acfr(source)
-    return [own] if own else [without_totals(table) for table in read_tables(source, expect, shape, fits, prefers)]
+    return [own] if own else [data_rows(table) for table in read_tables(source, expect, shape, fits, prefers)]
 
 
 def _read_acfr(source: Any) -> Table | None:

@@ -1,6 +1,6 @@
 """Find the positions in a table and bring them into a raster's CRS."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pyproj import CRS
@@ -48,6 +48,16 @@ class Positions:
         """Which rows lie elsewhere than the first row with the same owner. Owners are numbered from 0."""
         first = np.unique(owners, return_index=True)[1][owners]
         return (np.abs(self.x - self.x[first]) > 0) | (np.abs(self.y - self.y[first]) > 0)
+
+    def shared_among(self, owners: np.ndarray) -> Positions:
+        """Rows without coordinates take those of their owner, if all its other rows agree."""
+        known = np.isfinite(self.x + self.y)
+        if known.all():
+            return self
+        x, y = np.full((2, owners.max() + 1), np.nan)
+        x[owners[known]], y[owners[known]] = self.x[known], self.y[known]
+        x[owners[known & ((self.x != x[owners]) | (self.y != y[owners]))]] = np.nan
+        return replace(self, x=np.where(known, self.x, x[owners]), y=np.where(known, self.y, y[owners]))
 
     def swapped(self) -> Positions:
         return Positions(self.table, self.y, self.x, self.crs, self.origin)

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from geoprep.imagery.files import find_images
 from geoprep.labels.class_maps import ClassMap, load_class_map
 from geoprep.labels.columns import require_columns
 from geoprep.labels.encoding import Labels
@@ -17,8 +17,9 @@ from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.store.schema import TEXT, Dropped
 from geoprep.survey.columns import Columns, position_tables
 from geoprep.survey.label_tables import join_labels, label_tables, table_labels
+from geoprep.survey.photos import REMEDY, find_photos
 from geoprep.survey.points import Points, read_points, with_photos
-from geoprep.survey.targets import Targets, concatenated, counts_points, read_targets
+from geoprep.survey.targets import Targets, concatenated, counts_points, is_empty, read_targets
 from geoprep.tables.table import Table, titles
 
 
@@ -42,7 +43,10 @@ def read_survey(
     label_sheets = [label_tables(source, columns) for source in labels]
     _require_ids(_flat(sheets), columns)
     targets = _read_targets(label_sheets or sheets, columns, class_map, separate=bool(labels))
-    folders, names = [find_images(folder) for folder in photos], iter(titles(_flat(sheets)))
+    if columns.label and all(map(is_empty, _flat(targets))):
+        raise GeoprepError(f"--{columns.kind} {listing(columns.label)} gives no row a target. Check the column.")
+    folders, names = [find_photos(folder) for folder in photos], iter(titles(_flat(sheets)))
+    claimed: dict[Path, tuple[str, float, float]] = {}
     parts = []
     for number, own_sheets in enumerate(sheets):
         files = folders[number] if len(folders) == len(tables) else _flat(folders)
@@ -54,15 +58,16 @@ def read_survey(
             annotations = not labels and counts_points(table, columns, class_map)
             piece = read_points(table, columns, target, next(names), annotations)
             pieces.append(with_photos(piece, table, files, time_offset) if files else piece)
+            _claim_photos(pieces[-1], claimed)
         parts.append(_joined(pieces))
         if files and not parts[-1].photos.any():
             raise GeoprepError(
-                f"No photo (such as {files[0].name}) matches a name in {parts[-1].positions.table} (such as "
-                f"{parts[-1].names[0]!r}). Check the folder, or name the column with --id."
+                f"No photo (such as {files[0].text}) matches a name in {parts[-1].positions.table} (such as "
+                f"{parts[-1].names[0]!r}). Check that their folders and dives agree, or name the column with --id."
             )
     points, lone_labels = _labelled(parts, label_sheets, targets, columns) if labels else (_joined(parts), [])
-    used = set(points.photos)
-    lone_photos = [str(file) for file in _flat(folders) if file not in used]
+    used = {str(file) for file in claimed}
+    lone_photos = [photo.text for photo in _flat(folders) if photo.text not in used]
     return Survey(
         points,
         Dropped.named(lone_photos, "photo without a position") + Dropped.named(lone_labels, "label without a position"),
@@ -71,6 +76,16 @@ def read_survey(
 
 def _flat[T](lists: Sequence[Sequence[T]]) -> list[T]:
     return [item for items in lists for item in items]
+
+
+def _claim_photos(points: Points, claimed: dict[Path, tuple[str, float, float]]) -> None:
+    """Records each photo's table and place. Two tables that put one photo in different places mean two photos."""
+    positions = points.positions
+    for row in np.flatnonzero(points.photos):
+        file, here = points.photos[row], (positions.table, positions.x[row], positions.y[row])
+        table, x, y = claimed.setdefault(file, here)
+        if table != positions.table and abs(x - here[1]) + abs(y - here[2]) > 0:
+            raise GeoprepError(f"{table} and {positions.table} both name {file}, at different places. {REMEDY}")
 
 
 def _require_ids(tables: list[Table], columns: Columns) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from geoprep.labels.image_names import ImageName
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.progress import log
 from geoprep.survey.columns import GROUP_COLUMNS, Columns, annotates_points, image_column
@@ -37,9 +38,12 @@ class Points:
         ids, groups, names, photos = (values[rows] for values in (self.ids, self.groups, self.names, self.photos))
         return Points(ids, positions, self.labels.take(rows), groups, names, photos, self.group_column)
 
-    def pooled(self, owners: np.ndarray, first: np.ndarray) -> Points:
-        """One sample for each owner: its first row, with the labels of all its rows."""
-        return replace(self.take(first), labels=self.labels.pooled(owners, len(first)))
+    def pooled(self, *keys: np.ndarray) -> tuple[Points, np.ndarray]:
+        """Rows with the same keys at one place become one sample with all their labels. Also each row's sample."""
+        positions = self.positions.shared_among(distinct_rows(*keys)[0]) if keys else self.positions
+        owners, first = distinct_rows(*keys, positions.x, positions.y)
+        samples = replace(self, positions=positions).take(first)
+        return replace(samples, labels=self.labels.pooled(owners, len(first))), owners
 
 
 def read_points(table: Table, columns: Columns, labels: Targets, title: str = "", annotations: bool = False) -> Points:
@@ -63,7 +67,7 @@ def read_points(table: Table, columns: Columns, labels: Targets, title: str = ""
     elif image:
         samples = _by_image(points, table, image, annotations)
     else:
-        samples = points.pooled(*distinct_rows(groups, positions.x, positions.y)) if annotations else points
+        samples = points.pooled()[0] if annotations else points
     if len(samples) < len(points):
         log.info("%s: %d rows describe %d samples.", table.name, len(points), len(samples))
     elif annotations and columns.kind == "cover" and not annotates_points(table):
@@ -73,13 +77,13 @@ def read_points(table: Table, columns: Columns, labels: Targets, title: str = ""
     return samples
 
 
-def with_photos(points: Points, table: Table, photos: Sequence[Path], time_offset: float) -> Points:
+def with_photos(points: Points, table: Table, photos: Sequence[ImageName], time_offset: float) -> Points:
     """By name, or by time if the table names no images."""
     if (points.names == "").all():
-        return _by_time(points, table, list(photos), time_offset)
+        return _by_time(points, table, photos, time_offset)
     if time_offset:
         raise GeoprepError(f"{table.name} names its images, so photos are matched by name. Leave out --time-offset.")
-    return replace(points, photos=np.array(match_photos(points.names.tolist(), points.groups.tolist(), list(photos))))
+    return replace(points, photos=np.array(match_photos(points.names.tolist(), points.groups.tolist(), photos)))
 
 
 def _dives(table: Table, images: np.ndarray) -> np.ndarray:
@@ -102,7 +106,7 @@ def _by_id(points: Points, table: Table, column: str, annotations: bool) -> Poin
         raise GeoprepError(f"{table.name}: the id column {column!r} is empty in data row {row}. Fill it in.")
     points = replace(points, ids=ids)
     if annotations:
-        points = points.pooled(*distinct_rows(ids, points.positions.x, points.positions.y))
+        points = points.pooled(ids)[0]
         ids = points.ids
     repeated = pd.Index(ids.astype(object)).duplicated()
     if repeated.any():
@@ -119,25 +123,25 @@ def _by_image(points: Points, table: Table, column: str, annotations: bool) -> P
     files = pd.Series(paths.astype(object)).str.replace(r"^.*/", "", regex=True)
     if files.is_unique:
         return replace(points, ids=files.to_numpy(object).astype(TEXT))
-    x, y = points.positions.x, points.positions.y
-    owners, first = distinct_rows(np.strings.lower(paths), points.groups, x, y)
+    images, owners = points.pooled(np.strings.lower(paths), points.groups)
+    first = np.unique(owners, return_index=True)[1]
     # Where one file name lies at several places, a few repeated rows do not show that the table lists points.
     namesakes = points.positions.apart_from_first(pd.factorize(files)[0]).any()
     if namesakes and len(first) < len(points) and not annotations and np.median(np.bincount(owners)) == 1:
         log.info("Column %r has the same file name at different places, so ids are row numbers.", column)
         return points
-    images = points.pooled(owners, first)
     choices = (files.to_numpy(object)[first].astype(TEXT), paths[first], images.groups + "/" + paths[first])
     return replace(images, ids=next((ids for ids in choices if len(set(ids.tolist())) == len(ids)), images.ids))
 
 
-def _by_time(points: Points, table: Table, photos: list[Path], offset: float) -> Points:
+def _by_time(points: Points, table: Table, photos: Sequence[ImageName], offset: float) -> Points:
     """One sample for each photo that was taken while the log ran."""
     from geoprep.survey import timing
 
     fixes = timing.log_times(table)
     x, y = points.positions.x, points.positions.y
-    moments = np.array([timing.photo_time(path) for path in photos]) + offset
+    files = np.array([Path(photo.text) for photo in photos], object)
+    moments = np.array([timing.photo_time(file) for file in files]) + offset
     if fixes is None or not np.isfinite(moments).any() or not np.isfinite(fixes + x + y).any():
         raise _unpaired(table, photos)
     before, after, share = timing.between_fixes(np.where(np.isfinite(x + y), fixes, np.nan), moments)
@@ -153,7 +157,7 @@ def _by_time(points: Points, table: Table, photos: list[Path], offset: float) ->
     if points.positions.crs and points.positions.crs.is_geographic:
         east = (east + 180) % 360 - 180
     positions = replace(points.positions, x=x[before] + share * east, y=y[before] + share * (y[after] - y[before]))
-    files = np.array(photos, object)[placed]
+    files = files[placed]
     names = np.array([path.name for path in files], TEXT)
     paths = np.array([path.as_posix() for path in files], TEXT)
     ids = names if len(set(names.tolist())) == len(names) else paths
@@ -162,7 +166,7 @@ def _by_time(points: Points, table: Table, photos: list[Path], offset: float) ->
     )
 
 
-def _unpaired(table: Table, photos: list[Path]) -> GeoprepError:
+def _unpaired(table: Table, photos: Sequence[ImageName]) -> GeoprepError:
     fits = {}
     for column in table.columns:
         try:
@@ -171,6 +175,6 @@ def _unpaired(table: Table, photos: list[Path]) -> GeoprepError:
             continue
     hint = listing(f"{column!r} matches {count}" for column, count in fits.items() if count)
     return GeoprepError(
-        f"{table.name} cannot be paired with photos such as {photos[0].name}: it has no column of image names, and "
+        f"{table.name} cannot be paired with photos such as {photos[0].text}: it has no column of image names, and "
         f"one of them has no times. Name the column with --id ({hint or 'none matches any photo'})."
     )

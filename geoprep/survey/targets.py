@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from geoprep.labels.class_maps import ClassMap
 from geoprep.labels.columns import read_labels
 from geoprep.labels.encoding import Labels
@@ -26,6 +28,10 @@ def read_targets(table: Table, columns: Columns, class_map: ClassMap | None) -> 
 def counts_points(table: Table, columns: Columns, class_map: ClassMap | None) -> bool:
     """Whether cover is to come from rows that each give the class of one point."""
     return columns.kind == "cover" and names_points(table, columns.label, class_map, annotates_points(table))
+
+
+def is_empty(targets: Targets) -> bool:
+    return bool(np.all(np.isnan(targets.amounts) if isinstance(targets, Values) else targets.codes < 0))
 
 
 def concatenated(parts: Sequence[Targets]) -> Targets:

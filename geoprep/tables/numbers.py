@@ -9,7 +9,7 @@ from geoprep.runtime.errors import GeoprepError
 
 _NO_NUMBER = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014")
 _SPACE = " \u00a0\u2009\u202f'\u2019"  # marks that can only group thousands
-_PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan"
+_PLAIN = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|nan"
 _LOOKS_NUMERIC = re.compile(rf"[-+\u2212]?[.,]?\d[\d.,{_SPACE}]*([eE][-+]?\d+)?%?")
 
 

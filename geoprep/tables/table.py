@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ def column_key(name: object) -> str:
     >>> column_key(" Image_Name "), column_key("Depth (m)")
     ('imagename', 'depthm')
     """
-    return re.sub(r"[\W_]+", "", str(name)).casefold()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
 @dataclass(frozen=True)

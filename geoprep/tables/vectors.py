@@ -33,7 +33,7 @@ def read_layers(name: str, path: Path, part: str | None, shape: Shape | None) ->
             raise GeoprepError(f"{name} is empty.")
 
         def read(layers: list[str]) -> list[Table]:
-            frames = {layer: pyogrio.read_dataframe(dataset, layer=layer) for layer in layers}
+            frames = {layer: pyogrio.read_dataframe(dataset, layer=layer, on_invalid="fix") for layer in layers}
             if len(kinds) == 1:
                 return [table_of(name, frame) for frame in frames.values()]
             return [table_of(f"{name}:{layer}", frame, layer) for layer, frame in frames.items()]

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import geopandas
 import numpy as np
 import pytest
@@ -29,3 +32,22 @@ def test_an_enclosed_polygon_shows_and_a_blank_one_erases_nothing(order):
     names, shapes = ["sand", "reef", None], [square(0, 32), square(8, 8), square(6, 6)]
     mask, legend = mask_of([names[n] for n in order], [shapes[n] for n in order])
     assert legend.counts(mask) == {"reef": 16, "sand": 240}
+
+
+def test_an_enclosed_part_of_a_large_feature_shows():
+    mask, legend = mask_of(["reef", "sand"], [shapely.MultiPolygon([square(2, 4), square(12, 20)]), square(0, 10)])
+    assert legend.counts(mask) == {"reef": 4 + 100, "sand": 25 - 4}
+
+
+@pytest.mark.filterwarnings("ignore:Non closed ring")
+def test_a_ring_that_was_left_open_is_closed():
+    ring = shapely.get_coordinates(square(0, 8))[:-1].tolist()
+    feature = {
+        "type": "Feature",
+        "properties": {"class": "reef"},
+        "geometry": {"type": "Polygon", "coordinates": [ring]},
+    }
+    crs = {"type": "name", "properties": {"name": str(UTM)}}
+    Path("open.geojson").write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": [feature]}))
+    store = geoprep.tiles(write_plane("r.tif", (16, 16)), "open.geojson", size=16, min_valid=0, out="s.zarr")
+    assert store.header.classes.counts(store["mask"]) == {"reef": 16}

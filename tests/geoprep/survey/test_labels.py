@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import geoprep
 from geoprep import GeoprepError
 from geoprep.labels.class_maps import load_class_map
+from geoprep.labels.legend import Legend
 from geoprep.survey.columns import Columns
 from geoprep.survey.joining import read_survey
 from geoprep.tables.writing import write_csv
@@ -156,3 +158,32 @@ def test_an_option_without_a_use_is_an_error(options, message):
     saved("t.csv", "x,y,lon,lat 1,1,147,-43")
     with pytest.raises(GeoprepError, match=message):
         geoprep.patches(write_plane("r.tif"), random=1, out="s.zarr", **options)
+
+
+def test_spellings_of_one_class_are_one_class_but_a_legend_keeps_its_own():
+    points = column_of(["Ma\u00ebrl", "Mae\u0308rl", "Ma\u00ebrl.", "Ma\u00ebrl", "\uff33and", "Sand", "Sand"])
+    assert classes_of(points) == ["Ma\u00ebrl"] * 4 + ["Sand"] * 3
+    assert Legend.of(["Sand", "Sand."]).counts(np.array([0, 1, 1])) == {"Sand": 1, "Sand.": 2}
+    with pytest.raises(GeoprepError, match="--label seabed gives no row a target"):
+        column_of(["", ""])
+
+
+def test_a_row_of_units_is_no_sample():
+    table = saved("erddap.csv", "time,longitude,latitude,label UTC,degrees_east,degrees_north, 2020-01-01,3,45,kelp")
+    assert classes_of(read_survey([table], Columns()).points) == ["kelp"]
+    assert classes_of(read_survey([saved("t.csv", "x,y,label -,-,sand 3,4,kelp")], Columns()).points) == [
+        "sand",
+        "kelp",
+    ]
+
+
+def test_an_images_position_may_stand_on_its_first_point_only():
+    table = saved("t.csv", "image,x,y,label a.jpg,1,1,sand a.jpg,,,kelp a.jpg,,,kelp b.jpg,2,2,sand")
+    points = read_survey([table], Columns()).points
+    assert (classes_of(points), points.positions.x.tolist()) == (["kelp", "sand"], [1, 2])
+
+
+def test_only_the_ties_of_kept_samples_are_counted():
+    table = pd.DataFrame({"x": [WEST + 50, 0], "y": NORTH - 50, "kelp": 50, "sand": 50})
+    store = geoprep.patches(write_plane("r.tif"), table, label=["kelp", "sand"], size=2, out="s.zarr")
+    assert store.header.notes[-1].startswith("1 labels are ties")

@@ -13,6 +13,7 @@ from geoprep.imagery.files import decode
 from geoprep.survey.columns import Columns
 from geoprep.survey.joining import read_survey
 from tests.scenes import NORTH, UTM, WEST, write, write_plane
+from tests.surveys import saved
 
 
 def photo(path, color=(0, 0, 0)):
@@ -33,6 +34,26 @@ def test_photos_go_by_name_in_nested_folders_and_strays_are_counted(caplog):
     assert colors == {"p1.jpg": [10, 0, 255], "p2.jpg": [20, 0, 255], "p10.jpg": [100, 0, 255]} and len(store) == 8
     assert store.header.dropped == {"photo without a position": 1, "corrupt photo": 1}
     assert "p3.png" in " ".join(store.dropped()["id"])
+
+
+def test_a_row_never_takes_the_photo_of_its_namesake_in_another_dive():
+    def photos_of(*tables, folder="photos"):
+        found = read_survey(tables, Columns(), photos=[folder]).points.photos
+        return [file and file.relative_to(folder).as_posix() for file in found]
+
+    for name in ("north/1.jpg", "south/1.jpg", "south/2.jpg"):
+        photo(f"photos/{name}")
+    expected = ["south/1.jpg", "north/1.jpg", None]
+    assert photos_of(saved("t.csv", "image,x,y south/1.jpg,1,1 north/1.jpg,2,2 north/2.jpg,3,3")) == expected
+    dives = saved("south.csv", "image,x,y 1.jpg,1,1"), saved("north.csv", "image,x,y 1.jpg,2,2 2.jpg,3,3")
+    assert photos_of(*dives) == expected
+    photo("flat/1.jpg")
+    with pytest.raises(GeoprepError, match=r"both name .* at different places"):
+        photos_of(*dives, folder="flat")
+    photo("words/a_drop7.jpg")
+    photo("words/b_drop7.jpg")
+    with pytest.raises(GeoprepError, match="could be any of"):
+        photos_of(saved("t.csv", "image,x,y drop7,1,1"), folder="words")
 
 
 def test_exif_turns_and_deep_grey():
