@@ -12,7 +12,8 @@ from geoprep.runtime.errors import GeoprepError, listing
 
 type Kind = Literal["height", "measure", "category", "colour"]
 type Sign = Literal["up", "down", ""]
-METRES = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937, "cm": 0.01, "mm": 0.001, "km": 1000.0, "fathom": 1.8288}
+KINDS: tuple[Kind, ...] = ("height", "measure", "category", "colour")
+METRES = {"m": 1, "ft": 0.3048, "us-ft": 1200 / 3937, "dm": 0.1, "cm": 0.01, "mm": 0.001, "km": 1000, "fathom": 1.8288}
 _SAME_CELL = 0.1
 
 

@@ -32,5 +32,8 @@ def run(inputs: Path, work: Path) -> Iterator[Row]:
 def _accuracy(probabilities: Path, reef: Path) -> float:
     with rasterio.open(probabilities) as file, rasterio.open(reef / "truth.tif") as truth:
         bands, codes = file.read(), np.array([HABITATS.names.index(name) for name in file.descriptions])
-        right = codes[bands.argmax(0)] == truth.read(1)
-    return float(right[np.isfinite(bands[0])].mean())
+        mapped = np.isfinite(bands[0])
+        answers, habitats = codes[bands.argmax(0)][mapped], truth.read(1)[mapped]
+    accuracy = float(np.mean(answers == habitats))
+    assert accuracy > np.bincount(habitats).max() / len(habitats), f"{probabilities.name} is no better than one class"
+    return accuracy

@@ -20,6 +20,12 @@ Resume = Annotated[bool, Option("--resume", help="Go on from where a stopped job
 DryRun = Annotated[bool, Option("--dry-run", help="Only print the count and the size.")]
 Classes = Annotated[str | None, Option(metavar="MAP", help="A preset, or a CSV with source,target,name[,color].")]
 RasterCrs = Annotated[str | None, Option(metavar="CRS", help="Replaces the rasters' CRS; 'local' removes it.")]
+Kind = Annotated[
+    list[str] | None,
+    Option(metavar="BAND=KIND", help="What a band holds: height, elevation, depth, measure, category or colour."),
+]
+Nodata = Annotated[list[str] | None, Option(metavar="[BAND=]V", help="A value that means no data; or none.")]
+ZUnit = Annotated[str | None, Option(metavar="UNIT", help="Of the heights: m, ft, us-ft, cm, ...")]
 Negate = Annotated[list[str] | None, Option(metavar="RASTER", help="Flip the sign of this raster.")]
 Layers = Annotated[list[str] | None, Option(metavar="NAME=RASTER", help="A further band, on any grid.")]
 Like = Annotated[str | None, Option(metavar="REF", help="Use this raster's grid.")]

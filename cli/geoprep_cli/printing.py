@@ -58,10 +58,12 @@ def _store(facts: dict[str, Any]) -> None:
     synthetic = " (synthetic)" if facts["synthetic"] else ""
     kept = f"kept {facts['samples']:,} samples ({facts['labelled']:,} labelled)"
     print(f"{facts['path']}{synthetic}: {kept}, dropped {dropped:,}")
-    for note in facts["notes"] + ["Every chunk matches its checksum."] * ("checked" in facts):
+    for note in facts["notes"]:
         print(f"  {note}")
+    if "checked" in facts:
+        print("  Every chunk matches its checksum.")
     shapes = (f"{name} {' x '.join(map(str, shape[1:]))}" for name, shape in facts["arrays"].items() if len(shape) > 1)
-    print(f"  Arrays: {listing(shapes)}. Bands: {listing(facts['bands'])}.")
+    print(f"  Arrays: {listing(shapes)}. Bands: {listing(facts['band_texts'])}.")
     if facts["cell_metres"]:
         print("  Cells: {:.4g} x {:.4g} m,".format(*facts["cell_metres"]), (facts["crs"] or "no CRS")[:60])
     for title, counts in (("Class", facts["classes"]), ("Dropped", facts["dropped"]), ("Split", facts.get("split"))):

@@ -1,5 +1,6 @@
 """`geoprep align`: mosaic sources and put them on one grid."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,23 +8,25 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from geoprep.bands import height_index
 from geoprep.labels.class_maps import load_class_map
 from geoprep.labels.legend import Legend
 from geoprep.raster.aligned import Aligned, default_method
-from geoprep.raster.codes import Codes, Remapped, holds_classes, own_legend
+from geoprep.raster.codes import Codes, Remapped, own_legend
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.mosaic import open_mosaic
 from geoprep.raster.options import RASTERS_DOC, Rasters, ReadsRasters
 from geoprep.raster.reading.decoding import Decoder, Measurements
-from geoprep.raster.reading.source import RasterLike, Source, open_sources
-from geoprep.raster.reading.units import check_signs, in_one_unit, negated
+from geoprep.raster.reading.source import RasterLike
 from geoprep.raster.resampling.methods import GDAL_METHODS, Method
-from geoprep.raster.stack import require_overlap
+from geoprep.raster.settling.settle import Purpose, Settled
+from geoprep.raster.settling.units import is_in_feet, require_known_unit
+from geoprep.raster.stack import AlignedStack, open_stack, require_overlap
 from geoprep.raster.target import target_grid
 from geoprep.raster.writing.blocks import deliver
 from geoprep.raster.writing.products import Product
-from geoprep.runtime.arguments import PathLike, as_list, display_name
-from geoprep.runtime.errors import GeoprepError, require_choice
+from geoprep.runtime.arguments import PathLike, display_name
+from geoprep.runtime.errors import GeoprepError, listing, require_choice
 from geoprep.runtime.options import Input, MayWrite, Scalable, command
 from geoprep.runtime.progress import log
 from geoprep.runtime.sizes import Size
@@ -63,23 +66,29 @@ def align(options: AlignOptions) -> Path | DataArray | Size:
     """
     if options.resampling is not None:
         require_choice("--resampling", options.resampling, RESAMPLING)
-    sources = in_one_unit(negated(open_sources(options.rasters, options.raster_crs), as_list(options.negate)))
-    with open_mosaic(sources) as plain:
-        grid = target_grid(plain.grid, options.like, options.crs, options.res)
-        require_overlap(plain, grid, display_name(options.like))
-    outline = None
-    if options.clip is not None:
-        from geoprep.raster.polygons import Polygons, read_polygons
+    method = "mode" if options.resampling == "majority" else cast(Method | None, options.resampling)
+    classes = (
+        True if options.classes is not None or method == "mode" else None if method in (None, "nearest") else False
+    )
+    raster = options.settled(options.rasters, Purpose(dem=method == "nearest", classes=classes, needs_unit=False))
+    with contextlib.ExitStack() as opened:
+        stack = opened.enter_context(open_stack([raster]))
+        grid = target_grid(stack.base.grid, options.like, options.crs, options.res)
+        require_overlap(stack.base, grid, display_name(options.like))
+        if (heights := height_index(raster.bands)) is not None and not is_in_feet(grid):
+            require_known_unit(raster.sources, heights)  # the output would no longer show the doubt
+        outline = None
+        if options.clip is not None:
+            from geoprep.raster.polygons import Polygons, read_polygons
 
-        polygons = read_polygons(options.clip)
-        grid = grid.cut(Polygons(polygons, grid).extent)
-        outline = Polygons(polygons, grid)
-    decoder, legend = _decoder(sources, grid, options.classes, options.resampling)
-    with open_mosaic(sources, decoder) as mosaic, Workers(options.workers, options.scheduler) as pool:
-        if isinstance(decoder, Measurements):
-            check_signs(sources, mosaic.reader)
-        method = {"majority": "mode"}.get(options.resampling or "", options.resampling) or default_method(mosaic, grid)
-        aligned = Aligned(mosaic, grid, cast(Method, method))
+            polygons = read_polygons(options.clip)
+            grid = grid.cut(Polygons(polygons, grid).extent)
+            outline = Polygons(polygons, grid)
+        decoder, legend = _decoder(raster, grid, options.classes, method)
+        mosaics = stack.mosaics
+        if decoder.dtype.kind != "f":
+            mosaics = [opened.enter_context(open_mosaic(raster.sources, decoder))]
+        aligned = AlignedStack([Aligned(mosaic, grid, method or default_method(mosaic, grid)) for mosaic in mosaics])
 
         def compute(window: Window) -> np.ndarray:
             cells = aligned.read(window, keep=False)
@@ -87,26 +96,24 @@ def align(options: AlignOptions) -> Path | DataArray | Size:
                 cells[:, outline.read(window)[0] == 0] = decoder.fill
             return cells
 
-        first = sources[0]
-        product = Product(grid, mosaic.band_names, decoder.dtype, decoder.fill, legend, first.synthetic, first.unit)
-        output = options.output and options.output.reading(source.name for source in sources)
+        for note in (f"{stack.base.name} is read as {listing(raster.bands, 4)}.", *stack.notes(grid)):
+            log.info("%s", note)
+        product = Product(grid, stack.band_names, decoder.dtype, decoder.fill, legend, stack.synthetic, raster.declared)
+        output = options.output and options.output.reading(stack.source_names)
+        pool = opened.enter_context(Workers(options.workers, options.scheduler))
         return deliver(product, compute, output, pool, options.dry_run)
 
 
-def _decoder(
-    sources: list[Source], grid: Grid, classes: PathLike | None, resampling: str | None
-) -> tuple[Decoder, Legend]:
-    first = sources[0]
-    votes = resampling in ("mode", "majority")
-    if (classes is not None or first.colors) and resampling not in (None, "nearest") and not votes:
-        raise GeoprepError(f"{first.name} holds classes, and {resampling} would invent codes. Use mode or nearest.")
+def _decoder(raster: Settled, grid: Grid, classes: PathLike | None, method: Method | None) -> tuple[Decoder, Legend]:
+    sources, categories = raster.sources, [band.kind == "category" for band in raster.bands]
+    if any(categories) and method not in (None, "nearest", "mode"):
+        raise GeoprepError(f"{sources[0].name} holds classes, and {method} would invent codes. Use mode or nearest.")
     if classes is not None:
         class_map = load_class_map(classes)
         return Remapped(class_map, sources, grid), class_map.legend
     plain_integers = all(source.dtype.kind != "f" and source.unscaled for source in sources)
-    if votes or (resampling == "nearest" and plain_integers) or (resampling is None and holds_classes(first)):
-        if resampling is None and not first.colors:
-            log.info("%s is read as classes. If it holds measurements, pass --resampling bilinear.", first.name)
+    if all(categories) or method == "mode" or (method == "nearest" and plain_integers):
         codes = Codes(sources, grid)
-        return codes, own_legend(first, sorted((first.colors.keys() | first.names.keys()) - {codes.fill}))
+        listed = {code for source in sources for code in (*source.colors, *source.names)}
+        return codes, own_legend(sources, sorted(listed - {codes.fill}))
     return Measurements(), Legend()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from geoprep.bands import Band
 from geoprep.results.run import check_run, run_summary
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, listing
@@ -22,6 +23,8 @@ _LISTED_VALUES = 30
 class InfoOptions(Options):
     path: Input[Any] = field(kw_only=False, doc="A raster, a table, a store or a run; or a DataArray or DataFrame.")
     check: bool = field(default=False, doc="Read a store or a run against its checksums. Damage is an error.")
+    kind: Any = field(default=(), doc="For a raster: what a band holds, as BAND=KIND.")
+    nodata: Any = field(default=(), doc="For a raster: a value that means no data, or BAND=VALUE.")
 
 
 @command(InfoOptions)
@@ -37,7 +40,7 @@ def info(options: InfoOptions) -> dict[str, Any]:
     """
     path, check = options.path, options.check
     if not isinstance(path, str | os.PathLike):
-        return _raster(path) if hasattr(path, "dims") else _table(path)
+        return _raster(path, options) if hasattr(path, "dims") else _table(path)
     from geoprep.tables.suffixes import TABLE_SUFFIXES
 
     suffix = Path(display_name(path)).suffix.lower()
@@ -56,16 +59,28 @@ def info(options: InfoOptions) -> dict[str, Any]:
             remedy = chunks.REMEDY_FOR_COPIES if store.edited else chunks.REMEDY
             raise GeoprepError(f"{path} is damaged. {listing(damage, 20)}. {remedy}")
         return store.summary() | ({"fingerprint": store.fingerprint, "checked": True} if check else {})
-    return run_summary(path) if kind == "run" else _table(path) if suffix in TABLE_SUFFIXES else _raster(path)
+    if kind == "run":
+        return run_summary(path)
+    return _table(path) if suffix in TABLE_SUFFIXES else _raster(path, options)
 
 
-def _raster(raster: Any) -> dict[str, Any]:
+def _raster(raster: Any, options: InfoOptions) -> dict[str, Any]:
     from geoprep.raster.crs import crs_text
     from geoprep.raster.mosaic import open_mosaic
     from geoprep.raster.reading.lattice import page_shape
-    from geoprep.raster.reading.source import open_sources
+    from geoprep.raster.reading.opening import open_sources
+    from geoprep.raster.settling.choices import Choices
+    from geoprep.raster.settling.settle import Purpose, settle
 
-    with open_mosaic(open_sources(raster)) as mosaic:
+    try:
+        settled = settle(raster, {}, Choices(kind=options.kind, nodata=options.nodata), Purpose(dem=False))[0]
+        sources, bands, doubt = settled.sources, settled.bands, {}
+    except GeoprepError as error:  # the facts may help to answer it
+        sources = open_sources(raster)
+        bands, doubt = sources[0].bands, {"doubt": str(error)}
+        if options.provenance.keys() & {"kind", "nodata"}:
+            raise
+    with open_mosaic(sources) as mosaic:
         first, grid = mosaic.sources[0], mosaic.grid
         pages = [(source, page) for source in mosaic.sources for page in source.grid.whole.blocks(*page_shape(source))]
         cells = len(first.band_names) * sum(page.height * page.width for _, page in pages)
@@ -86,8 +101,14 @@ def _raster(raster: Any) -> dict[str, Any]:
         "dtype": str(first.dtype),
         "nodata": first.nodata if first.nodata is None or np.isfinite(first.nodata) else str(first.nodata),
         "statistics_from": "all cells" if count >= len(pages) else f"{values.shape[1]:,} cells in random blocks",
-        "bands": [{"name": name, **_statistics(band)} for name, band in zip(first.band_names, values, strict=True)],
+        "bands": [_settled(band) | _statistics(cells) for band, cells in zip(bands, values, strict=True)],
+        **doubt,
     }
+
+
+def _settled(band: Band) -> dict[str, Any]:
+    facts = {"name": band.name, "kind": "" if band.assumed else band.kind, "unit": band.unit, "positive": band.sign}
+    return {key: value for key, value in (facts | {"nodata": list(band.nodata)}).items() if value}
 
 
 def _statistics(values: np.ndarray) -> dict[str, float | None]:

@@ -122,11 +122,9 @@ def patches(options: PatchOptions) -> Store | Size:
             raise nothing_kept(survey.positions, verdicts[: len(survey)], stack.base)
         if grid.crs is None and survey and survey.positions.crs:
             grid = replace(grid, crs=survey.positions.crs)  # the points showed that the raster is in degrees
-        header = replace(
-            raster_header("patches", stack, grid, columns["y"][order], options),
-            footprint=max(shape.span for shape in shapes),
-            notes=[f"Positions are {survey.positions.summary}."] if survey else [],
-        )
+        header = raster_header("patches", stack, grid, columns["y"][order], options)
+        notes = survey.positions.notes(grid) if survey else []
+        header = replace(header, footprint=max(shape.span for shape in shapes), notes=[*notes, *header.notes])
         lost = np.flatnonzero(verdicts)
         dropped += Dropped(
             columns["id"][lost], columns["x"][lost], columns["y"][lost], np.array(REASONS, TEXT)[verdicts[lost]]

@@ -12,6 +12,7 @@ from geoprep.planning.routes import COMPANIONS, LAYERS, Route
 from geoprep.planning.transects import Limits, Planner
 from geoprep.raster.crs import parse_crs
 from geoprep.raster.grid import describe_bounds
+from geoprep.raster.options import ReadsRasters
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
 from geoprep.runtime.options import Input, Seeded, Writes, command
@@ -22,7 +23,7 @@ _MOST_TRANSECTS = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlanOptions(Writes, Seeded):
+class PlanOptions(Writes, ReadsRasters, Seeded):
     map: Input[Any] = field(kw_only=False, doc="A map from `predict`; or bathymetry, before there is any model.")
     budget: float = field(doc="Kilometres of track, transit included.")
     length: float | None = field(
@@ -36,7 +37,6 @@ class PlanOptions(Writes, Seeded):
     start: str | Sequence[float] | None = field(
         default=None, doc='"longitude,latitude", or x,y in the map\'s CRS. By default wherever is best.'
     )
-    raster_crs: Any = field(default=None, doc="Replaces the raster's CRS.")
 
 
 @command(PlanOptions)
@@ -57,7 +57,7 @@ def plan(options: PlanOptions) -> dict[str, Any]:
     main = as_path(out) if is_url(out) or not Path(out).is_symlink() else options.output.final
     companions = [main.with_suffix(suffix) for suffix in COMPANIONS]
     with staged(options.output, "file", companions=[path.name for path in companions], layers=LAYERS) as draft:
-        ground = Ground.of(options.map, options.raster_crs)
+        ground = Ground.of(options.map, options.choices())
         across = float(ground.metres(np.zeros(2), np.array([ground.grid.width, ground.grid.height])))
         length = min(250 * budget, across / 3) if options.length is None else options.length
         require_range("--length", length, 1000 * budget / _MOST_TRANSECTS, 1e7)

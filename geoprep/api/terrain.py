@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from geoprep.raster.aligned import Aligned
-from geoprep.raster.grid import Window
+from geoprep.bands import Band
+from geoprep.raster.grid import Grid, Window
 from geoprep.raster.options import RASTERS_DOC, Rasters, ReadsRasters
-from geoprep.raster.reading.source import Source
-from geoprep.raster.reading.units import METRES, length_unit
+from geoprep.raster.settling.settle import Purpose
 from geoprep.raster.stack import open_stack
 from geoprep.raster.terrain import ATTRIBUTES, Neighbourhoods
 from geoprep.raster.writing.blocks import deliver
@@ -19,7 +18,6 @@ from geoprep.raster.writing.products import Product
 from geoprep.runtime.arguments import as_list
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
 from geoprep.runtime.options import Input, MayWrite, Scalable, command
-from geoprep.runtime.progress import log
 from geoprep.runtime.sizes import Size
 from geoprep.runtime.workers import Workers
 
@@ -41,9 +39,6 @@ class TerrainOptions(MayWrite, ReadsRasters, Scalable):
     )
     scale: int | Sequence[int] = field(
         default=3, doc="Window widths in cells. Even ones are rounded up; the least is 3."
-    )
-    z_unit: str | None = field(
-        default=None, doc="The heights' unit: m, cm, mm, ft, us-ft or fathom. By default the file's, else metres."
     )
 
 
@@ -67,16 +62,16 @@ def terrain(options: TerrainOptions) -> Path | DataArray | Size:
         require_range("--scale", width, 1, MOST_WINDOW)
     windows = list(dict.fromkeys(max(3, width | 1) for width in as_list(options.scale)))
     with (
-        open_stack(options.dem, None, options.raster_crs, as_list(options.negate)) as stack,
+        open_stack([options.settled(options.dem, Purpose())]) as stack,
         Workers(options.workers, options.scheduler) as pool,
     ):
-        base, grid = stack.base, stack.base.grid
-        to_metres = np.float32(_height_unit(base.sources[0], options.z_unit))
-        aligned, rim = Aligned(base, grid, "bilinear"), max(windows) // 2
+        grid, (number_of_heights, band) = stack.base.grid, stack.heights()
+        _require_known_cells(stack.base.name, grid)
+        aligned, rim, to_metres = stack.on(grid), max(windows) // 2, np.float32(band.upward_metres)
 
         def compute(block: Window) -> np.ndarray:
             around = block.grown(rim)
-            heights = aligned.read(around)[0] * to_metres
+            heights = aligned.read(around)[number_of_heights] * to_metres
             cells = np.empty((len(names), len(windows), block.height, block.width), np.float32)
             for part in block.blocks(max(_TASK_ROWS, 8 * rim), block.width):
                 cell = grid.metres_per_cell(np.arange(part.top, part.bottom)[:, None] + 0.5)
@@ -87,23 +82,14 @@ def terrain(options: TerrainOptions) -> Path | DataArray | Size:
             return cells.reshape(-1, block.height, block.width)
 
         bands = [f"{name}_{width}" for name in names for width in windows]
-        product = Product(grid, bands, synthetic=base.sources[0].synthetic)
+        product = Product(grid, bands, synthetic=stack.synthetic, declared=[Band(name) for name in bands])
         output = options.output and options.output.reading(stack.source_names)
         return deliver(product, compute, output, pool, options.dry_run)
 
 
-def _height_unit(source: Source, given: str | None) -> float:
-    grid = source.grid
+def _require_known_cells(name: str, grid: Grid) -> None:
     if grid.crs is None and max(grid.res) < 0.1 and np.abs(grid.bounds[1::2]).max() <= 90:
         raise GeoprepError(
-            f"{source.name} has no CRS, and its cells of {grid.res[0]:.3g} may be degrees, so slopes are unknown. "
+            f"{name} has no CRS, and its cells of {grid.res[0]:.3g} may be degrees, so slopes are unknown. "
             "Give --raster-crs EPSG:4326, or any CRS in metres if that is its unit."
         )
-    if given is not None:
-        require_choice("--z-unit", given, METRES)
-    unit = given or length_unit(source)
-    if not unit and grid.crs and "foot" in grid.crs.axis_info[0].unit_name:
-        log.warning(
-            "%s is gridded in feet and names no unit for heights. They are taken as metres; see --z-unit.", source.name
-        )
-    return METRES[unit or "m"]

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from geoprep.bands import Band
-from geoprep.raster.aligned import Aligned
-from geoprep.raster.codes import holds_classes
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.reading.handles import open_file
-from geoprep.raster.reading.source import open_sources
+from geoprep.raster.reading.opening import open_sources
+from geoprep.raster.settling.choices import Choices
+from geoprep.raster.settling.settle import Purpose, settle
 from geoprep.raster.stack import open_stack
 from geoprep.raster.terrain import Neighbourhoods
 from geoprep.results.map import GROUND_BANDS, Map, ground_product, pooled_ground
-from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.workers import Workers
 
@@ -32,32 +31,32 @@ class Ground:
     synthetic: bool
 
     @classmethod
-    def of(cls, source: Any, raster_crs: Any = None) -> Ground:
+    def of(cls, source: Any, choices: Choices) -> Ground:
         if not hasattr(source, "dims") and Map.is_at(source):
             path = Map(source).layer("ground")
             if not Map(source).has("ground"):
                 raise GeoprepError(f"{path} is missing. Keep it beside the map, or plan from the bathymetry.")
-            header = open_sources(str(path), raster_crs)[0]
+            header = open_sources(str(path), choices.crs)[0]
             with open_file(str(path)) as file:
                 return cls._from_bands(header.grid, file.read(), header.synthetic)
-        return cls._from_bathymetry(source, raster_crs)
+        return cls._from_bathymetry(source, choices)
 
     @classmethod
     def _from_bands(cls, grid: Grid, bands: np.ndarray, synthetic: bool) -> Ground:
         return cls(grid, bands[0], bands[1], bands[2], bands[3], bands[len(GROUND_BANDS) :], synthetic)
 
     @classmethod
-    def _from_bathymetry(cls, raster: Any, raster_crs: Any) -> Ground:
+    def _from_bathymetry(cls, raster: Any, choices: Choices) -> Ground:
         """The features are slope, ruggedness and position at three scales."""
-        with open_stack(raster, None, raster_crs, unit="m") as stack, Workers() as pool:
-            if holds_classes(stack.base.sources[0]):
-                raise GeoprepError(f"{display_name(raster)} holds classes. Give a map from geoprep predict, or depths.")
-            stack.base.glimpse(1)  # refuses a raster without data
-            grid, aligned = stack.base.grid, Aligned(stack.base, stack.base.grid, "bilinear")
+        with open_stack(settle(raster, {}, choices, Purpose())) as stack, Workers() as pool:
+            grid, (place, depths) = stack.base.grid, stack.heights()
+            if depths.span is None:
+                raise GeoprepError(f"{stack.base.name} has no data.")
+            aligned = stack.on(grid)
 
             def block(window: Window) -> np.ndarray:
                 around = window.grown(max(_WINDOWS) // 2)
-                cells = aligned.read(around)[0]
+                cells = aligned.read(around)[place] * np.float32(depths.upward_metres)
                 heights = window.relative_to(around).of(cells)
                 values = [0 * heights + 1]
                 for width in _WINDOWS:
@@ -72,7 +71,7 @@ class Ground:
         for band in bands[len(GROUND_BANDS) :]:  # on one scale, with cliffs tamed
             band[:] = np.arcsinh(band / (np.nanmean(np.abs(band)) + 1e-9))
             band /= np.nanstd(band) + 0.1
-        return cls._from_bands(ground_product(grid, 0).grid, bands, stack.base.sources[0].synthetic)
+        return cls._from_bands(ground_product(grid, 0).grid, bands, stack.synthetic)
 
     @property
     def depths(self) -> tuple[np.ndarray, np.ndarray]:

@@ -4,31 +4,16 @@ import math
 
 import numpy as np
 
-from geoprep.raster.crs import Reprojection
-from geoprep.raster.grid import Grid, Window
+from geoprep.raster.grid import Grid, Window, coarsening
 from geoprep.raster.mosaic import Mosaic
 from geoprep.raster.reading.block_cache import pages_under, paste
 from geoprep.raster.resampling.methods import Method
 
 
-def coarsening(source: Grid, target: Grid) -> float:
-    """How many source cells one target cell spans along a side, near the middle."""
-    for first, second, power in ((target, source, 1), (source, target, -1)):
-        column = first.width / 2 + np.array([0, 1, 0])
-        row = first.height / 2 + np.array([0, 0, 1])
-        x, y = Reprojection(first.crs, second.crs)(*first.to_world(column, row))
-        u, v = second.to_cells(second.wrapped(x), y)
-        with np.errstate(invalid="ignore"):
-            area = abs((u[1] - u[0]) * (v[2] - v[0]) - (u[2] - u[0]) * (v[1] - v[0]))
-        if 0 < area < math.inf:
-            return float(area ** (power / 2))
-    return 1.0
-
-
 def default_method(mosaic: Mosaic, grid: Grid) -> Method:
     """Use every source cell when coarsening; otherwise interpolate measurements and pick classes."""
     ratio = coarsening(mosaic.grid, grid)
-    if mosaic.reader.decoder.dtype.kind == "f":
+    if mosaic.reader.decoder.dtype.kind == "f" and not mosaic.holds_classes:
         return "average" if ratio > 1.5 else "bilinear"
     return "mode" if ratio > 1.2 else "nearest"
 

@@ -12,6 +12,7 @@ from geoprep.labels.class_maps import ClassMap
 from geoprep.labels.legend import UNLABELLED, Legend
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.mosaic import window_around
+from geoprep.raster.reading.fills import EXTREME
 from geoprep.raster.reading.handles import Handles
 from geoprep.raster.reading.lattice import page_shape
 from geoprep.raster.reading.source import Source
@@ -33,7 +34,7 @@ def _look_up(stored: np.ndarray, table: np.ndarray, out: np.ndarray) -> bool:
 
 
 def _valid(stored: np.ndarray, source: Source) -> np.ndarray:
-    valid = np.isfinite(stored)
+    valid = np.abs(stored) < EXTREME if stored.dtype.kind == "f" else np.ones(stored.shape, bool)
     return valid if source.nodata is None else valid & (stored != source.nodata)
 
 
@@ -47,7 +48,7 @@ def _pages(source: Source, grid: Grid | None) -> Iterator[tuple[np.ndarray, np.n
             part = window and page.overlap(window)
             if part:
                 stored, mask = source.read(part, handles)
-                yield stored, _valid(stored, source) & (True if mask is None else mask > 0)
+                yield stored, _valid(stored, source) & (True if mask is None else mask)
 
 
 def count_codes(sources: list[Source], grid: Grid) -> Counter[int]:
@@ -69,25 +70,6 @@ def _whole(values: np.ndarray, source: Source) -> np.ndarray:
             "Check that this is the class raster, and that it was never interpolated."
         )
     return values.astype(np.int64)
-
-
-def holds_classes(source: Source) -> bool:
-    """Whether a raster must not be interpolated. Whole numbers count as classes unless they clearly form a surface."""
-    if source.colors or source.names:
-        return True
-    if source.dtype.kind == "f" or set(source.scales) != {1} or source.unit or len(source.band_names) > 1:
-        return False
-    values, steps = [], []
-    for stored, valid in _pages(source, None):
-        values.append(stored[valid])
-        steps.append(np.abs(np.diff(stored.astype(np.int64)))[valid[..., 1:] & valid[..., :-1]])
-        if sum(map(np.count_nonzero, steps)) > 100_000 or len(steps) >= 64:
-            break
-    levels, changes = np.unique(np.concatenate(values)), np.concatenate(steps)
-    if len(levels) < 100 or np.mean(changes > 0) < 0.25:
-        return True
-    # Neighbouring heights differ by little of their range; neighbouring class codes differ by anything.
-    return bool(np.percentile(changes[changes > 0], 90) > 0.1 * (float(levels[-1]) - float(levels[0])))
 
 
 class Codes:
@@ -163,8 +145,9 @@ class Remapped:
             self._checked = True
 
 
-def own_legend(source: Source, codes: list[int]) -> Legend:
-    """The names and colours that a file gives some of its codes."""
-    names = [source.names.get(code, str(code)) for code in codes]
+def own_legend(sources: list[Source], codes: list[int]) -> Legend:
+    """The names and colours that the files give some of their codes."""
+    known = {code: name for source in sources for code, name in source.names.items()}
+    names = [known.get(code, str(code)) for code in codes]
     distinct = [name if names.count(name) == 1 else f"{name} ({code})" for name, code in zip(names, codes, strict=True)]
-    return Legend.of(distinct, codes, [source.colors.get(code, "") for code in codes])
+    return Legend.of(distinct, codes, [sources[0].colors.get(code, "") for code in codes])

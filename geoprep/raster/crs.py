@@ -13,9 +13,18 @@ LOCAL = "local"
 
 
 @functools.lru_cache(maxsize=64)
+def _whole(text: str) -> CRS:
+    return CRS.from_user_input(text)
+
+
+@functools.lru_cache(maxsize=64)
 def _horizontal(text: str) -> CRS:
-    crs = CRS.from_user_input(text)
+    crs = _whole(text)
     return crs.sub_crs_list[0] if crs.is_compound else crs
+
+
+def _text(value: Any) -> str:
+    return value.to_wkt() if hasattr(value, "to_wkt") else str(value)
 
 
 def parse_crs(value: Any) -> CRS | None:
@@ -23,15 +32,17 @@ def parse_crs(value: Any) -> CRS | None:
     if value is None or str(value).lower() in ("", LOCAL):
         return None
     try:
-        return _horizontal(value.to_wkt() if hasattr(value, "to_wkt") else str(value))
+        return _horizontal(_text(value))
     except ProjError:
         raise GeoprepError(f"{value!r} is not a CRS. Give a code such as EPSG:32755, WKT, or {LOCAL!r}.") from None
 
 
-def vertical_unit(crs: Any) -> str:
-    """The unit of heights that a compound CRS from rasterio names."""
-    text = crs.to_wkt() if crs else ""
-    return CRS(text).axis_info[-1].unit_name if text.startswith("COMP") else ""
+def vertical_axis(value: Any) -> tuple[str, str]:
+    """The unit and the direction of a CRS's third axis, if it has one."""
+    if parse_crs(value or None) is None:
+        return "", ""
+    axes = _whole(_text(value)).axis_info
+    return (axes[2].unit_name, axes[2].direction) if len(axes) > 2 else ("", "")
 
 
 def crs_text(crs: CRS | None) -> str | None:
@@ -92,3 +103,21 @@ class Reprojection:
             return bounds
         west, south, east, north = self._transformer.transform_bounds(*bounds, densify_pts=64)
         return west, south, east + 360 if east < west else east, north
+
+
+def ballpark_notes(source: CRS | None, target: CRS | None, x: float, y: float) -> list[str]:
+    """A sentence, if PROJ knows no shift between two datums at a place in `source`, and so applies none."""
+    if source is None or target is None or same_crs(source, target):
+        return []
+    transformer = _transformer(source.srs, target.srs)
+    transformer.transform(x, y)
+    try:
+        used = transformer.get_last_used_operation()
+    except ProjError:  # there was only one
+        used = transformer
+    if "ballpark" not in used.description.lower():
+        return []
+    return [
+        f"No datum shift from {crs_name(source)} to {crs_name(target)} is known here, so a ballpark one was used. "
+        "Positions may be off by up to a few hundred metres."
+    ]

@@ -111,6 +111,11 @@ class Grid:
         x, y = self.to_world(np.array([0, self.width] * 2), np.array([0, 0, self.height, self.height]))
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
+    @property
+    def centre(self) -> tuple[float, float]:
+        x, y = self.to_world(np.array(self.width / 2), np.array(self.height / 2))
+        return float(x), float(y)
+
     def cut(self, window: Window) -> Grid:
         t = self.transform
         x, y = self.to_world(np.array(window.left), np.array(window.top))
@@ -197,6 +202,20 @@ class Grid:
         """The size of the central cell."""
         width, height = self.metres_per_cell(np.array(self.height / 2))
         return float(width), float(height)
+
+
+def coarsening(source: Grid, target: Grid) -> float:
+    """How many source cells one target cell spans along a side, near the middle."""
+    for first, second, power in ((target, source, 1), (source, target, -1)):
+        column = first.width / 2 + np.array([0, 1, 0])
+        row = first.height / 2 + np.array([0, 0, 1])
+        x, y = Reprojection(first.crs, second.crs)(*first.to_world(column, row))
+        u, v = second.to_cells(second.wrapped(x), y)
+        with np.errstate(invalid="ignore"):
+            area = abs((u[1] - u[0]) * (v[2] - v[0]) - (u[2] - u[0]) * (v[1] - v[0]))
+        if 0 < area < math.inf:
+            return float(area ** (power / 2))
+    return 1.0
 
 
 def describe_bounds(bounds: tuple[float, ...]) -> str:

@@ -1,7 +1,6 @@
 """The sampling core: any number of sources, sampled once onto windows of any grid."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,7 +9,7 @@ from geoprep.raster.grid import SNAP, Grid, Window, snapped
 from geoprep.raster.reading.block_cache import PageCache, is_missing
 from geoprep.raster.reading.decoding import Decoder, Measurements
 from geoprep.raster.reading.handles import Handles, gdal_settings
-from geoprep.raster.reading.lattice import Lattice, Reader, lattices, page_shape
+from geoprep.raster.reading.lattice import Lattice, Reader, lattices
 from geoprep.raster.reading.source import Source
 from geoprep.raster.resampling.methods import Method
 from geoprep.raster.resampling.shifting import shift
@@ -23,17 +22,13 @@ class Mosaic:
     def __init__(self, sources: list[Source], reader: Reader) -> None:
         first = sources[0]
         for source in sources[1:]:
-            if len(source.band_names) != len(first.band_names):
-                raise GeoprepError(
-                    f"{first.name} has {len(first.band_names)} band(s) and {source.name} has "
-                    f"{len(source.band_names)}. The pieces of a mosaic must have the same bands."
-                )
             if (source.grid.crs is None) != (first.grid.crs is None):
                 lacking = first if first.grid.crs is None else source
                 raise GeoprepError(f"{lacking.name} has no CRS, unlike other pieces. Give one with --raster-crs.")
         self.sources = sources
         self.reader = reader
         self.band_names = first.band_names
+        self.holds_classes = all(band.kind == "category" for band in first.bands)
         self.name = first.name if len(sources) == 1 else f"{first.name} and {len(sources) - 1} more"
         self._lattices = lattices(sources, reader)
         self.grid = self._common_grid()
@@ -55,16 +50,6 @@ class Mosaic:
             column, row = map(snapped, grid.cells_of(x[open_points], y[open_points], self.grid.crs))
             inside[open_points] = (column >= 0) & (column < grid.width) & (row >= 0) & (row < grid.height)
         return inside
-
-    def glimpse(self, pages: int = 12) -> np.ndarray:
-        """Values of the first band from a few random pages that have data."""
-        every = [(source, page) for source in self.sources for page in source.grid.whole.blocks(*page_shape(source))]
-        shuffled = (self.reader.page(*every[i])[0, ::3, ::3] for i in np.random.default_rng(0).permutation(len(every)))
-        known = (values[np.isfinite(values)] for values in shuffled)
-        found = list(itertools.islice((values for values in known if len(values)), pages))
-        if not found:
-            raise GeoprepError(f"{self.name} has no data.")
-        return np.concatenate(found)
 
     def shift_of(self, grid: Grid) -> tuple[int, int] | None:
         """The row and column of a grid's corner, if its cells are exactly the sources' own."""

@@ -1,50 +1,57 @@
 """A mosaic with further layers from other grids, as named bands."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from geoprep.bands import Band, Inputs, assumed_bands
+from geoprep.bands import Band, Inputs, height_index
 from geoprep.raster.aligned import Aligned, default_method
-from geoprep.raster.crs import crs_name
+from geoprep.raster.crs import ballpark_notes, crs_name
 from geoprep.raster.grid import Grid, Window, describe_bounds
 from geoprep.raster.mosaic import Mosaic, open_mosaic, window_around
 from geoprep.raster.reading.block_cache import PageCache
-from geoprep.raster.reading.source import open_sources
-from geoprep.raster.reading.units import check_signs, in_one_unit, length_unit, negated
 from geoprep.raster.resampling.methods import Method
-from geoprep.runtime.arguments import PathLike
-from geoprep.runtime.errors import GeoprepError
+from geoprep.raster.settling.settle import Settled
+from geoprep.runtime.errors import GeoprepError, listing
 
 
 @dataclass(frozen=True)
 class AlignedStack:
     layers: list[Aligned]
 
-    def read(self, window: Window) -> np.ndarray:
-        return (
-            self.layers[0].read(window)
-            if len(self.layers) == 1
-            else np.concatenate([layer.read(window) for layer in self.layers])
-        )
+    def read(self, window: Window, keep: bool = True) -> np.ndarray:
+        parts = [layer.read(window, keep) for layer in self.layers]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Windows of all bands at any place on a grid, by the patch rule in docs/conventions.md."""
+
+    grid: Grid
+    parts: list[tuple[Mosaic, Method]]
+    categories: list[int]  # the places of the bands that must never be averaged
+
+    def __call__(self, corners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        layers = [mosaic.sample(self.grid, corners, shape, method) for mosaic, method in self.parts]
+        return layers[0] if len(layers) == 1 else np.concatenate(layers, axis=1)
 
 
 @dataclass(frozen=True)
 class Stack:
-    mosaics: list[Mosaic]
-    band_names: list[str]
+    mosaics: list[Mosaic]  # each holds only categories, or none
+    bands: list[Band]
 
     @property
     def base(self) -> Mosaic:
         return self.mosaics[0]
 
     @property
-    def bands(self) -> list[Band]:
-        first, *others = assumed_bands(self.band_names, self.height_unit)
-        return [first.spanning(self.base.glimpse()), *others]
+    def band_names(self) -> list[str]:
+        return [band.name for band in self.bands]
 
     @property
     def inputs(self) -> Inputs:
@@ -52,57 +59,64 @@ class Stack:
         return Inputs(self.base.name, self.bands)
 
     @property
-    def height_unit(self) -> str:
-        return length_unit(self.base.sources[0]) or "m"
-
-    @property
     def source_names(self) -> list[str]:
-        return [source.location for mosaic in self.mosaics for source in mosaic.sources]
+        return list(dict.fromkeys(source.location for mosaic in self.mosaics for source in mosaic.sources))
 
     @property
     def source_paths(self) -> list[str]:
         """Empty for a raster in memory."""
         return [source.path for mosaic in self.mosaics for source in mosaic.sources]
 
+    @property
+    def synthetic(self) -> bool:
+        return any(source.synthetic for source in self.base.sources)
+
+    def base_only(self) -> Stack:
+        return Stack([self.base], self.bands[: len(self.base.band_names)])
+
+    def heights(self) -> tuple[int, Band]:
+        """The place of the heights among the bands, and their band."""
+        place = height_index(self.bands)
+        if place is None:
+            picture = self.bands[0].kind == "colour" or self.base.sources[0].colors
+            raise GeoprepError(
+                f"{self.base.name} holds {listing(self.bands, 4)}, and no heights. "
+                + ("A picture of a survey cannot stand for its grid. " if picture else "")
+                + f"If it does hold heights, give --kind {self.bands[0].name}=height."
+            )
+        return place, self.bands[place]
+
+    def notes(self, grid: Grid) -> list[str]:
+        """What a user should know about putting the sources on a grid."""
+        sources = (source for mosaic in self.mosaics for source in mosaic.sources)
+        one_of_each = {source.grid.crs.srs: source.grid for source in sources if source.grid.crs}.values()
+        return [note for own in one_of_each for note in ballpark_notes(own.crs, grid.crs, *own.centre)]
+
     def on(self, grid: Grid) -> AlignedStack:
         """All bands as `geoprep align` would put them on a grid."""
         return AlignedStack([Aligned(mosaic, grid, default_method(mosaic, grid)) for mosaic in self.mosaics])
 
-    def patch_method(self, grid: Grid) -> Method:
-        """Patches are strict; on a grid much coarser than the raster, that would skip most cells."""
-        return "average" if default_method(self.base, grid) == "average" else "strict"
-
-    def sample(self, grid: Grid, corners: np.ndarray, shape: tuple[int, int], method: Method = "strict") -> np.ndarray:
-        """Windows of all bands; by default by the patch rule: no value if any source cell with a weight has none."""
-        layers = [mosaic.sample(grid, corners, shape, method) for mosaic in self.mosaics]
-        return layers[0] if len(layers) == 1 else np.concatenate(layers, axis=1)
+    def sampler(self, grid: Grid) -> Sampler:
+        """As `on`, but an interpolated cell has no value if any source cell with a weight has none."""
+        methods = (default_method(mosaic, grid) for mosaic in self.mosaics)
+        strict: list[Method] = ["strict" if method == "bilinear" else method for method in methods]
+        categories = [place for place, band in enumerate(self.bands) if band.kind == "category"]
+        return Sampler(grid, list(zip(self.mosaics, strict, strict=True)), categories)
 
 
 @contextlib.contextmanager
-def open_stack(
-    rasters: Any,
-    layers: Mapping[str, Any] | None = None,
-    crs: Any = None,
-    negate: Sequence[PathLike] = (),
-    cache: PageCache | None = None,
-    unit: str = "",
-) -> Iterator[Stack]:
-    """`crs` replaces the CRS of `rasters`, and serves the layers that have none. `unit` is for the heights."""
-    sources = in_one_unit(negated(open_sources(rasters, crs), list(negate)), unit)
-    cache = cache or PageCache()
+def open_stack(rasters: Sequence[Settled], cache: PageCache | None = None) -> Iterator[Stack]:
+    """The main raster comes first."""
+    cache, mosaics = cache or PageCache(), []
     with contextlib.ExitStack() as opened:
-        mosaics = [opened.enter_context(open_mosaic(sources, cache=cache))]
-        check_signs(sources, mosaics[0].reader)
-        names = list(mosaics[0].band_names)
-        for name, layer in (layers or {}).items():
-            pieces = open_sources(layer)
-            if pieces[0].grid.crs is None:
-                pieces = open_sources(layer, crs)
-            mosaic = opened.enter_context(open_mosaic(in_one_unit(pieces), cache=cache))
-            require_overlap(mosaic, mosaics[0].grid, mosaics[0].name)
-            mosaics.append(mosaic)
-            names += [name] if len(mosaic.band_names) == 1 else [f"{name}_{band}" for band in mosaic.band_names]
-        yield Stack(mosaics, names)
+        for raster in rasters:
+            for _, run in itertools.groupby(enumerate(raster.bands), lambda entry: entry[1].kind == "category"):
+                places = [place for place, _ in run]
+                sources = [source.only(places) for source in raster.sources]
+                mosaics.append(opened.enter_context(open_mosaic(sources, cache=cache)))
+            if raster is not rasters[0]:
+                require_overlap(mosaics[-1], mosaics[0].grid, mosaics[0].name)
+        yield Stack(mosaics, [band for raster in rasters for band in raster.bands])
 
 
 def require_overlap(mosaic: Mosaic, grid: Grid, grid_name: str) -> None:

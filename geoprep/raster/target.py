@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from geoprep.raster.aligned import coarsening
 from geoprep.raster.crs import crs_name, parse_crs
-from geoprep.raster.grid import SNAP, Grid
+from geoprep.raster.grid import SNAP, Grid, coarsening
 from geoprep.raster.mosaic import open_mosaic
-from geoprep.raster.reading.source import open_sources
+from geoprep.raster.reading.opening import open_sources
 from geoprep.runtime.arguments import as_list
 from geoprep.runtime.errors import GeoprepError
 
@@ -34,7 +33,7 @@ def target_grid(own: Grid, like: Any = None, crs: Any = None, res: Any = None) -
     if not sizes:
         side = math.sqrt(np.prod(bounds[2:] - bounds[:2]) / (own.width * own.height))
         sizes = [float(f"{side / coarsening(own, Grid.covering(system, tuple(bounds), (side, side))):.3g}")]
-    if len(sizes) > 2 or min(sizes) <= 0:
+    if len(sizes) > 2 or not all(0 < size < math.inf for size in sizes):
         raise GeoprepError(f"--res is {res}; give one positive cell size, or a width and a height.")
     cell = np.array([sizes[0], sizes[-1]])
     low, high = np.floor(bounds[:2] / cell + SNAP), np.ceil(bounds[2:] / cell - SNAP)

@@ -13,7 +13,7 @@ from geoprep.raster.aligned import Aligned, default_method
 from geoprep.raster.crs import parse_crs
 from geoprep.raster.grid import Grid
 from geoprep.raster.mosaic import open_mosaic
-from geoprep.raster.reading.source import open_sources
+from geoprep.raster.reading.opening import open_sources
 from geoprep.reports.charts import new_axes
 from geoprep.reports.gallery import hillshade
 from geoprep.runtime.errors import GeoprepError

@@ -12,7 +12,8 @@ from geoprep.labels.legend import Legend
 from geoprep.raster.codes import own_legend
 from geoprep.raster.grid import Grid
 from geoprep.raster.reading.handles import open_file
-from geoprep.raster.reading.source import MAP_TAG, Source, open_sources
+from geoprep.raster.reading.opening import open_sources
+from geoprep.raster.reading.source import MAP_TAG, Source
 from geoprep.raster.writing.products import Product
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.outputs.manifests import Manifest, manifest_beside

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from geoprep.bands import height_index
 from geoprep.raster.crs import crs_text
 from geoprep.raster.grid import Grid
 from geoprep.raster.stack import Stack
@@ -20,8 +21,9 @@ def raster_header(kind: str, stack: Stack, grid: Grid, y: np.ndarray, options: O
         header,
         bands=stack.band_names,
         band_info=stack.bands,
-        height_unit=stack.height_unit,
+        height_unit=stack.bands[height_index(stack.bands) or 0].unit or "m",
         sources=stack.source_names,
-        synthetic=any(source.synthetic for source in stack.base.sources),
+        synthetic=stack.synthetic,
         options=options.provenance,
+        notes=stack.notes(grid),
     )

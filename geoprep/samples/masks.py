@@ -18,7 +18,9 @@ from geoprep.raster.grid import Grid, Window
 from geoprep.raster.mosaic import open_mosaic
 from geoprep.raster.reading.block_cache import PageCache
 from geoprep.raster.reading.finding import RASTER_SUFFIXES
-from geoprep.raster.reading.source import Source, open_sources
+from geoprep.raster.reading.source import Source
+from geoprep.raster.settling.choices import Choices
+from geoprep.raster.settling.settle import Purpose, settle
 from geoprep.raster.stack import require_overlap
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, listing
@@ -76,7 +78,7 @@ def open_masks(
     raster = None
     with contextlib.ExitStack() as opened:
         if rasters:
-            sources = open_sources(rasters)
+            sources = settle(rasters, {}, Choices(), Purpose(classes=True))[0].sources
             with open_mosaic(sources) as plain:
                 require_overlap(plain, grid, grid_name)
             if len(plain.band_names) > 1:
@@ -90,7 +92,7 @@ def open_masks(
 
 def _own_classes(sources: list[Source], grid: Grid) -> ClassMap:
     codes = sorted(count_codes(sources, grid))
-    legend = _fitting(own_legend(sources[0], codes), sources[0].name)
+    legend = _fitting(own_legend(sources, codes), sources[0].name)
     return ClassMap("of its own codes", legend, dict(zip(map(str, codes), legend.values, strict=True)))
 
 

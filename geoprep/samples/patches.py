@@ -2,13 +2,12 @@
 
 import enum
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from geoprep.raster.mosaic import window_around
-from geoprep.raster.stack import Stack
+from geoprep.raster.stack import Sampler, Stack
 from geoprep.runtime.workers import Workers
 from geoprep.store.schema import PatchShape
 
@@ -78,15 +77,15 @@ class Cutter:
         return ~np.isnan(base.sample(base.grid, centres - 0.5, (1, 1), "nearest")[:, 0, 0, 0])
 
     def _patches(self, centres: np.ndarray, shapes: list[PatchShape]) -> dict[str, np.ndarray]:
-        return patches_at(functools.partial(self.stack.sample, self.stack.base.grid), centres, shapes)
+        return patches_at(self._sampler, centres, shapes)
+
+    @functools.cached_property
+    def _sampler(self) -> Sampler:
+        return self.stack.sampler(self.stack.base.grid)
 
     def random_places(self, count: int, seed: int, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
         """Up to `count` places, uniform over everywhere that a sample would be kept."""
-        screen = Cutter(
-            Stack([self.stack.base], list(self.stack.base.band_names)),
-            [s for s in self.shapes if s.scale == 1],
-            self.min_valid,
-        )
+        screen = Cutter(self.stack.base_only(), [shape for shape in self.shapes if shape.scale == 1], self.min_valid)
         random, found = np.random.default_rng(seed), np.empty((0, 2))
         grid, drawn = self.stack.base.grid, 0
         fits = all(
@@ -117,9 +116,7 @@ class Cutter:
         return np.column_stack(base.grid.to_world(*places[fresh].T))
 
 
-def patches_at(
-    sample: Callable[[np.ndarray, tuple[int, int]], np.ndarray], centres: np.ndarray, shapes: list[PatchShape]
-) -> dict[str, np.ndarray]:
+def patches_at(sample: Sampler, centres: np.ndarray, shapes: list[PatchShape]) -> dict[str, np.ndarray]:
     """Sample the widest even and the widest odd span; every other patch is a crop or an average of those."""
     patches = {}
     for parity in {shape.span % 2 for shape in shapes}:
@@ -128,11 +125,12 @@ def patches_at(
         cells = sample(centres - widest / 2, (widest, widest))
         for shape in family:
             crop = slice((widest - shape.span) // 2, (widest + shape.span) // 2)
-            patches[shape.name] = coarsened(cells[..., crop, crop], shape.scale)
+            patches[shape.name] = coarsened(cells[..., crop, crop], shape.scale, sample.categories)
     return {shape.name: patches[shape.name] for shape in shapes}
 
 
-def coarsened(cells: np.ndarray, scale: int) -> np.ndarray:
+def coarsened(cells: np.ndarray, scale: int, categories: list[int]) -> np.ndarray:
+    """The mean of each square of cells; in a band of categories, its middle cell."""
     if scale == 1:
         return cells
     from geoprep.raster.resampling.kernels import block_means  # numba is slow to load
@@ -140,4 +138,5 @@ def coarsened(cells: np.ndarray, scale: int) -> np.ndarray:
     *leading, height, width = cells.shape
     out = np.empty((*leading, height // scale, width // scale), np.float32)
     block_means(np.ascontiguousarray(cells).reshape(-1, height, width), scale, out.reshape(-1, *out.shape[-2:]))
+    out[:, categories] = cells[:, categories, scale // 2 :: scale, scale // 2 :: scale]
     return out

@@ -164,6 +164,7 @@ class Store:
             "type": "store",
             "path": display_name(self),
             **header.to_json(),
+            "band_texts": [str(band) for band in header.band_info],
             "samples": len(self),
             "labelled": int(self.labelled().sum()),
             "classes": header.classes.counts(labels),

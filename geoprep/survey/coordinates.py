@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pyproj import CRS
 
-from geoprep.raster.crs import Reprojection, crs_name, parse_crs
+from geoprep.raster.crs import Reprojection, ballpark_notes, crs_name, parse_crs
 from geoprep.raster.grid import Grid, describe_bounds
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.runtime.progress import log
@@ -70,6 +70,10 @@ class Positions:
     def summary(self) -> str:
         system = crs_name(self.crs) if self.crs else "the raster's CRS, since --crs was not given"
         return f"{self.origin}, taken to be in {system}"
+
+    def notes(self, grid: Grid) -> list[str]:
+        middle = (float(np.nanmedian(axis)) for axis in (self.x, self.y))
+        return [f"Positions are {self.summary}.", *ballpark_notes(self.crs, grid.crs, *middle)]
 
 
 def could_be_degrees(bounds: tuple[float, ...]) -> bool:

@@ -18,6 +18,9 @@ def align(
         str | None, Option(metavar="M", help="bilinear, nearest, average, mode, cubic...; by default what suits.")
     ] = None,
     clip: Annotated[str | None, Option(metavar="VECTOR", help="Keep only what these polygons cover.")] = None,
+    kind: options.Kind = None,
+    nodata: options.Nodata = None,
+    z_unit: options.ZUnit = None,
     negate: options.Negate = None,
     raster_crs: options.RasterCrs = None,
     workers: options.Workers = None,

@@ -5,9 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from geoprep.raster.reading.fills import EXTREME
 from geoprep.raster.reading.source import Source
-
-_EXTREME = 1e38  # any value this large is some program's marker for no data
 
 
 class Decoder(Protocol):
@@ -32,12 +31,12 @@ class Measurements:
         with np.errstate(over="ignore", invalid="ignore"):
             # A Python float is compared at the precision of a float raster.
             low, high = stored.min(), stored.max()
-            complete = low > -_EXTREME and high < _EXTREME and not low <= nodata <= high
+            complete = low > -EXTREME and high < EXTREME and not low <= nodata <= high
             if source.unscaled:
                 values = stored.astype(np.float32, copy=not complete)
             else:
-                scales, offsets = np.array([source.scales, source.offsets], float)[..., None, None]
+                scales, offsets = np.array([(band.scale, band.offset) for band in source.stored]).T[..., None, None]
                 values = (stored * scales + offsets).astype(np.float32)
             if not complete:
-                values[(stored == nodata) | (stored >= _EXTREME) | (stored <= -_EXTREME)] = np.nan
+                values[(stored == nodata) | (stored >= EXTREME) | (stored <= -EXTREME)] = np.nan
         return values

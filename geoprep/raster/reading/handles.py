@@ -48,12 +48,12 @@ class Handles:
         return Handles, (True,)  # another process opens its own
 
     @contextlib.contextmanager
-    def borrow(self, path: str) -> Iterator[Any]:
+    def borrow(self, path: str, opener: Callable[[str], Any] | None = None) -> Iterator[Any]:
         with self._lock:
             place = next((place for place, (name, _) in enumerate(self._idle) if name == path), None)
             if place is None:
                 # Opening under the lock too: it changes the process's warning filters.
-                dataset = open_file(path, afresh=self._on_worker and path not in self._opened)
+                dataset = opener(path) if opener else open_file(path, self._on_worker and path not in self._opened)
                 self._opened.add(path)
             else:
                 dataset = self._idle.pop(place)[1]
@@ -80,6 +80,10 @@ class RemoteDataset:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._dataset, name)
+
+    @property
+    def opened(self) -> Any:
+        return self._dataset
 
     def __enter__(self) -> Self:
         return self

@@ -188,7 +188,7 @@ def _winner(
         tall = _share(i, v, reach_v)
         for j in range(left, right):
             code = plane[np.uint64(i), np.uint64(j)]
-            if code != fill:
+            if code != fill and code == code:  # among floats, the fill is NaN
                 slot = 0
                 while slot < count and codes[slot] != code:
                     slot += 1
@@ -196,6 +196,8 @@ def _winner(
                     codes[slot], areas[slot] = code, 0.0
                     count += 1
                 areas[slot] += tall * _share(j, u, reach_u)
+    if count == 0:
+        return fill
     best, tie = 0, _SNAP * reach_u * reach_v
     for slot in range(1, count):
         lead = areas[slot] - areas[best]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from geoprep.raster.grid import Window
+from geoprep.raster.reading.declarations import declaring_tags
 from geoprep.raster.writing.cogs import CogWriter
 from geoprep.raster.writing.products import Product
 from geoprep.runtime.arguments import PathLike
@@ -108,7 +109,9 @@ def _data_array(product: Product, cells: np.ndarray) -> DataArray:
         coordinates |= {"y": t.f + t.e * (np.arange(grid.height) + 0.5), "x": t.c + t.a * (np.arange(grid.width) + 0.5)}
     attributes: dict[str, Any] = {"long_name": tuple(product.bands)}
     attributes |= product.legend.cf_attributes() if len(product.legend) else {}
-    attributes |= {"units": product.unit} if product.unit else {}
+    tags = [declaring_tags(band) for band in product.declared]
+    for key in {key for of_band in tags for key, value in of_band.items() if value}:
+        attributes[key] = tags[0][key] if len(tags) == 1 else tuple(of_band[key] for of_band in tags)
     array = xr.DataArray(cells, coordinates, ("band", "y", "x"), attrs=attributes)
     if grid.crs:
         array.rio.write_crs(grid.crs, inplace=True)

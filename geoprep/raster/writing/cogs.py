@@ -16,6 +16,7 @@ from rasterio.errors import RasterioError
 
 from geoprep.labels.legend import Legend
 from geoprep.raster.grid import Window
+from geoprep.raster.reading.declarations import declaring_tags
 from geoprep.raster.reading.source import CLASSES_TAG, SYNTHETIC_TAG
 from geoprep.raster.writing.products import Product
 from geoprep.runtime.errors import GeoprepError
@@ -77,7 +78,10 @@ class CogWriter:
 def _describe(file: Any, product: Product) -> None:
     legend = product.legend
     file.descriptions = tuple(product.bands)
-    file.set_band_unit(1, product.unit)
+    for number, band in enumerate(product.declared, 1):
+        tags = {key: value for key, value in declaring_tags(band).items() if value}
+        file.set_band_unit(number, tags.pop("units", ""))
+        file.update_tags(number, **tags)
     file.update_tags(**product.tags, **{SYNTHETIC_TAG: "yes"} if product.synthetic else {})
     if len(legend) and len(product.bands) == 1:
         file.update_tags(**{CLASSES_TAG: json.dumps(dict(zip(legend.values, legend.names, strict=True)))})

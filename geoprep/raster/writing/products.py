@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from geoprep.bands import Band
 from geoprep.labels.legend import Legend
 from geoprep.raster.grid import Grid
 from geoprep.runtime.jit import kernel
@@ -23,7 +24,7 @@ class Product:
     nodata: float = np.nan
     legend: Legend = field(default_factory=Legend)
     synthetic: bool = False
-    unit: str = ""  # of the first band
+    declared: Sequence[Band] = ()  # what the file is to say of its bands
     tags: dict[str, str] = field(default_factory=dict)
     most_overviews: int = 8  # so that blocks of 256 cells halve without remainder
 

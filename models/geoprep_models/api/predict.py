@@ -32,7 +32,7 @@ from geoprep_models.inference.sliding import Slider, runs_densely
 from geoprep_models.runs.run import Run
 
 _DEFAULT_STRIDE, _DEFAULT_TYPES = 4, 8
-_FOR_RASTERS = ("layer", "like", "stride", "types", "polygons", "negate", "raster_crs")
+_FOR_RASTERS = ("layer", "like", "stride", "types", "polygons", "kind", "nodata", "z_unit", "negate", "raster_crs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +129,7 @@ def _map(run: Run, options: PredictOptions, device: torch.device, pool: Workers)
         companions = Map(options.output.final).companions([*layers.products(), "areas", *asked])
         with staged(options.output.reading(stack.source_names), "file", companions=companions) as draft:
             drafted = Map(draft)
-            synthetic = run.facts.store.synthetic or any(source.synthetic for source in stack.base.sources)
+            synthetic = run.facts.store.synthetic or stack.synthetic
             products = {
                 drafted.layer(name): replace(product, synthetic=synthetic, tags={MAP_TAG: run.recipe.name})
                 for name, product in layers.products().items()
@@ -154,14 +154,14 @@ def _layers(run: Run, stack: Stack, options: PredictOptions, device: torch.devic
     aligned = stack.on(grid)
     if run.task.per_pixel:
         options.refuse(("types",) if stride == 1 else ("types", "stride"), "is a segmentation run")
-        return ModelLayers(Blender(model, run.task, aligned, grid), aligned)
+        return ModelLayers(Blender(model, run.task, aligned, grid), aligned, stack.bands)
     model = run.task.embedder(model)
     if stride is None and not runs_densely(model):
         stride = _DEFAULT_STRIDE
         log.info("This encoder cannot run densely, so each map cell is %d cells wide; see --stride.", stride)
     slider = Slider(model, run.task, stack, grid, stride or 1)
     if run.task.outputs and not options.types:
-        return ModelLayers(slider, aligned)
+        return ModelLayers(slider, aligned, stack.bands)
     from geoprep_models.inference.terrain_types import TerrainTypes  # scikit-learn is slow to load
 
     return TerrainTypes.found(slider, aligned, options.types or _DEFAULT_TYPES, options.seed, pool)

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from geoprep.bands import Band, height_index
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.reading.units import METRES
 from geoprep.raster.stack import AlignedStack
 from geoprep.raster.writing.products import Product
 from geoprep.results.map import APPLICABILITY, HEIGHT_BANDS, ground_product, pooled_ground
@@ -22,7 +22,8 @@ class Layers[Answers: Slider | Blender](ABC):
     """Called with a window, it gives a block of each product."""
 
     answers: Answers
-    heights: AlignedStack
+    cells: AlignedStack
+    bands: list[Band]
 
     @property
     def grid(self) -> Grid:
@@ -46,10 +47,11 @@ class Layers[Answers: Slider | Blender](ABC):
     def __call__(self, window: Window) -> list[np.ndarray]:
         torch.set_num_threads(1)  # blocks run side by side, and a sum must not depend on how it was shared out
         stride = self.answers.stride
-        heights = self.heights.read(Window(*(side * stride for side in window)))[0]
-        known = ~np.isnan(heights[stride // 2 :: stride, stride // 2 :: stride])
+        inputs, place = self.cells.read(Window(*(side * stride for side in window))), height_index(self.bands) or 0
+        heights = inputs[place] * np.float32(self.bands[place].upward_metres)
+        known = ~np.isnan(inputs[0, stride // 2 :: stride, stride // 2 :: stride])
         values = self.values(window, known) if known.any() else {}
-        blocks, metres = [], METRES[self.answers.model.spec.height_unit]
+        blocks = []
         for name, product in self.products().items():
             bands = len(product.bands[len(HEIGHT_BANDS) :] if name == "ground" else product.bands)
             cells = np.full((bands, window.height, window.width), product.nodata, product.dtype)
@@ -57,7 +59,7 @@ class Layers[Answers: Slider | Blender](ABC):
                 cells.reshape(bands, -1)[:] = values[name].cpu().numpy().T
             elif values:
                 cells[:, known] = values[name].cpu().numpy().T
-            blocks.append(pooled_ground(cells, heights * metres, self.grid) if name == "ground" else cells)
+            blocks.append(pooled_ground(cells, heights, self.grid) if name == "ground" else cells)
         return blocks
 
 

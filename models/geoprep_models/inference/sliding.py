@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from geoprep.raster.grid import Grid, Window
-from geoprep.raster.stack import Stack
+from geoprep.raster.stack import Sampler, Stack
 from geoprep.samples.patches import patches_at
 from geoprep.store.schema import PatchShape
 from geoprep_models.heads.base import Head
@@ -45,8 +45,8 @@ class Slider:
         return {name: PatchShape.parse(name) or PatchShape(array.shape[1]) for name, array in arrays.items()}
 
     @functools.cached_property
-    def _sample(self) -> functools.partial[np.ndarray]:
-        return functools.partial(self.stack.sample, self.grid, method=self.stack.patch_method(self.grid))
+    def _sample(self) -> Sampler:
+        return self.stack.sampler(self.grid)
 
     @torch.no_grad()
     def features(self, centres: np.ndarray) -> Tensor:
@@ -93,5 +93,7 @@ class Slider:
         cells = torch.from_numpy(self._sample(corner, (window.height + shape.span - 1, window.width + shape.span - 1)))
         if shape.scale > 1:
             sums = strided_sums(cells.double(), 0, shape.scale, 1, patch_count(cells, shape.scale, 1))
+            middles = cells[:, self._sample.categories, shape.scale // 2 :, shape.scale // 2 :]
             cells = (sums / shape.scale**2).float()
+            cells[:, self._sample.categories] = middles[..., : cells.shape[2], : cells.shape[3]]
         return cells.to(self.model.device)

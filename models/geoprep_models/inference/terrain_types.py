@@ -30,7 +30,7 @@ class TerrainTypes(Layers[Slider]):
     centres: np.ndarray  # the commonest type first
 
     @classmethod
-    def found(cls, slider: Slider, heights: AlignedStack, count: int, seed: int, pool: Workers) -> TerrainTypes:
+    def found(cls, slider: Slider, cells: AlignedStack, count: int, seed: int, pool: Workers) -> TerrainTypes:
         base = slider.stack.base
         x, y = Cutter(slider.stack, [PatchShape(1)], 1).random_places(_SAMPLES, seed, pool)
         if not len(x):
@@ -41,7 +41,9 @@ class TerrainTypes(Layers[Slider]):
         space = Space.of(features, encoder.learned_width, encoder.level)
         clusters = KMeans(count, n_init=4, random_state=seed).fit(space.places(features))
         order = np.argsort(-np.bincount(clusters.labels_, minlength=count), kind="stable")
-        return cls(slider, heights, space, clusters.cluster_centers_[order].astype(np.float32).round(5))
+        return cls(
+            slider, cells, slider.stack.bands, space, clusters.cluster_centers_[order].astype(np.float32).round(5)
+        )
 
     def products(self) -> dict[str, Product]:
         numbers = range(1, len(self.centres) + 1)
