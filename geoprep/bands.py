@@ -74,7 +74,11 @@ class Band:
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
         span = content["span"] and tuple(content["span"])
-        typed = {"nodata": tuple(content["nodata"]), "span": span, "classes": Legend.from_json(content["classes"])}
+        typed: dict[str, Any] = {
+            "nodata": tuple(content["nodata"]),
+            "span": span,
+            "classes": Legend.from_json(content["classes"]),
+        }
         return cls(**content | typed)
 
 

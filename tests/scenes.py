@@ -66,6 +66,12 @@ def bilinear(values, transform, x, y):
     return total
 
 
+def nearest(values, transform, x, y):
+    column, row = (np.floor(axis).astype(int) for axis in ~transform @ (x, y))
+    inside = (row >= 0) & (row < values.shape[0]) & (column >= 0) & (column < values.shape[1])
+    return np.where(inside, values[row * inside, column * inside], np.nan)
+
+
 def cut(rasters, x, y, **options):
     """The store, and its largest patch array in the order of the points."""
     options = {"size": 8, "out": "cut.zarr", "overwrite": True} | options

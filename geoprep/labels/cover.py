@@ -63,7 +63,7 @@ def _amounts(table: Table, column: str) -> np.ndarray:
 def _sums(cells: dict[str, np.ndarray]) -> list[str]:
     """From the smallest column up, so that a subtotal is gone before the total that holds it is tried."""
     parts: list[str] = []
-    sums = []
+    sums: list[str] = []
     for column in sorted(cells, key=lambda column: cells[column].sum()):
         (sums if _adds_up(column, cells[column], [cells[part] for part in parts]) else parts).append(column)
     return sums

@@ -58,9 +58,9 @@ class Values:
 
 def describe_values(names: Sequence[str], values: np.ndarray) -> dict[str, dict[str, float | None]]:
     """For each name, how many samples have it, and its least, mean and greatest value."""
-    facts = {}
+    facts: dict[str, dict[str, float | None]] = {}
     for name, column in zip(names, values.T, strict=True):
         known = column[np.isfinite(column)].astype(float)
-        figures = {"min": np.min, "mean": np.mean, "max": np.max}
-        facts[name] = {"count": len(known)} | {k: float(f(known)) if len(known) else None for k, f in figures.items()}
+        figures = [float(getattr(known, figure)()) if len(known) else None for figure in ("min", "mean", "max")]
+        facts[name] = {"count": len(known), **dict(zip(("min", "mean", "max"), figures, strict=True))}
     return facts

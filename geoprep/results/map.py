@@ -75,7 +75,7 @@ class Map:
     @property
     def legend(self) -> Legend:
         source = self.source
-        return own_legend(source, sorted(source.names))
+        return own_legend([source], sorted(source.names))
 
     def areas(self) -> pd.DataFrame:
         """The cells, hectares and share of each class."""

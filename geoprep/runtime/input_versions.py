@@ -36,8 +36,8 @@ class InMemory:
             from pandas.util import hash_pandas_object
 
             table = value.to_wkb() if hasattr(value, "to_wkb") else value
-            facts = list(value.columns), str(getattr(value, "crs", None))
-            return _digest(facts, hash_pandas_object(table.astype(str)).to_numpy())
+            layout = list(value.columns), str(getattr(value, "crs", None))
+            return _digest(layout, hash_pandas_object(table.astype(str)).to_numpy())
         return repr(value) if isinstance(value, int | float | None) else uuid.uuid4().hex
 
 

@@ -61,7 +61,7 @@ class Split:
         with reaching(store.path):
             old_files = split_files(store.path)
             split = self.roles, added_attributes(store.path / "split", own) | own
-            fold_attributes = added_attributes(store.path / "fold", ()) | {"geoprep": {}}
+            fold_attributes: dict[str, Any] = added_attributes(store.path / "fold", ()) | {"geoprep": {}}
             columns = {"fold": None if self.fold is None else (self.fold, fold_attributes), "split": split}
             with revised(store.path / group_file(store.path), old_files) as drafts:
                 draft_columns(store.path, drafts, columns)

@@ -9,6 +9,7 @@ from typing import Any, Self, override
 
 import numpy as np
 import zarr
+import zarr.abc.store
 from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, SuffixByteRequest
 from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import MemoryStore, StorePath, WrapperStore
@@ -158,7 +159,7 @@ class _ChunkFiles(WrapperStore[MemoryStore]):
             return None
         return prototype.buffer.from_bytes(content)
 
-    get_ranges = zarr.abc.store.Store.get_ranges
+    get_ranges = zarr.abc.store.Store.get_ranges  # type: ignore[assignment]
 
 
 def _bounds(request: ByteRequest | None) -> tuple[int, int | None]:

@@ -27,7 +27,7 @@ def total_rows(table: Table) -> np.ndarray:
 
     first = table.frame.iloc[:, 0]
     if pd.api.types.is_string_dtype(first):
-        for row in np.flatnonzero(first.str.fullmatch(_TOTAL, na=False)):
+        for row in np.flatnonzero(first.str.fullmatch(_TOTAL, na=False)).tolist():
             totals[row] = "" in cells_of(row)
     for row in range(len(table) - 1, 0, -1):
         cells = cells_of(row)

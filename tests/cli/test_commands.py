@@ -58,9 +58,11 @@ def test_from_raw_files_to_a_report_in_which_users_text_stays_text(run, reef_fol
 @pytest.mark.parametrize("command", app.registered_commands, ids=lambda command: command.callback.__name__)
 def test_each_command_is_a_public_function_with_the_same_options_and_defaults(command):
     name = command.callback.__name__
-    function = getattr(geoprep if name in geoprep.__all__ else geoprep_models, name)
-    accepted = inspect.signature(function).parameters
-    for option, parameter in inspect.signature(command.callback).parameters.items():
+    functions = [getattr(package, name) for package in (geoprep, geoprep_models) if name in package.__all__]
+    accepted = {key: value for each in functions for key, value in inspect.signature(each).parameters.items()}
+    offered = inspect.signature(command.callback).parameters
+    assert accepted.keys() - offered.keys() <= {"run", "source", "more", "echo", "show"}  # renamed, or Python's alone
+    for option, parameter in offered.items():
         if option != "json":
             assert option in accepted
             assert parameter.default in (None, inspect.Parameter.empty, accepted[option].default)

@@ -34,6 +34,8 @@ def _seafloor():
     poses = (f"{n} 1.5 {r.latitude} {r.longitude} 0 0 30 0 0 0 {r.image} {r.image} 2 1 0" for n, r in rows)
     Path("stereo_pose_est.data").write_text("\n".join(poses))
     Path("image_labels.data").write_text("\n".join(f"{n} 1.5 {r.image} {r.image} {r.truth}" for n, r in rows))
+    Path("predicted").mkdir()
+    reef.dives[["image"]].assign(**{"class": reef.dives["habitat"]}).to_csv("predicted/predictions.csv", index=False)
     geoprep.patches("bathy.tif", "dive.csv", label="habitat", photos="images", photo_size=32, out="reef.zarr")
     geoprep.images("images", size=32, out="photos.zarr")
     for name in ("habitat", "other"):

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import geopandas
@@ -137,13 +138,42 @@ def test_a_raster_in_feet_gives_the_map_of_its_twin_in_metres(simclr_run, reef_f
     for layer in ("probabilities", "ground"):
         assert_allclose(*(read(made.layer(layer)) for made in maps), atol=5e-3)
     store = geoprep.patches("feet.tif", reef_folder / "dives.csv", size=(8, 16), out="feet.zarr")
-    with pytest.raises(GeoprepError, match=r"heights in m, .* are in ft"):
+    with pytest.raises(GeoprepError, match="height m is not ft"):
         geoprep_models.embed(simclr_run, store)
+
+
+def test_a_run_takes_only_the_layers_that_it_learnt_from(reef_folder, depth):
+    echo, hardness, table = depth**2, np.sin(depth), reef_folder / "dives.csv"
+
+    def store(name, raster=depth, **layer):
+        return geoprep.patches(raster, table, label="habitat", size=8, layer=layer, out=name)
+
+    run = geoprep_models.train("simclr", store("a.zarr", echo=echo, hardness=hardness), set=TINY, out="run")
+    swapped = store("b.zarr", hardness=hardness, echo=echo)
+    for use in (
+        lambda: geoprep_models.evaluate(run, swapped),
+        lambda: geoprep_models.train("simclr", swapped, init=run, set=TINY, out="next"),
+        lambda: geoprep_models.predict(run, depth, layer={"echo": echo, "mud": hardness}, out="m.tif"),
+    ):
+        with pytest.raises(GeoprepError, match="the bands depth, echo, hardness"):
+            use()
+    deeper = store("c.zarr", depth - 500, echo=echo, hardness=hardness)
+    later = geoprep_models.train("simclr", deeper, init=run, set=TINY, out="later")
+    levels = geoprep_models.embed(later, deeper)[:, later.model().encoder().level]
+    assert levels.std() > 0.5 and np.corrcoef(levels, np.nanmean(deeper["patch_8"][:, 0], axis=(1, 2)))[0, 1] > 0.99
+
+
+def test_damaged_weights_are_refused(simclr_run, depth):
+    weights = Path(shutil.copytree(simclr_run, "run")) / "model.safetensors"
+    content = weights.read_bytes()
+    weights.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    with pytest.raises(GeoprepError, match="damaged"):
+        geoprep_models.predict("run", depth, out="m.tif")
 
 
 def test_a_file_that_only_shares_a_companions_name_is_never_replaced(simclr_run, depth):
     Path("m_areas.csv").write_text("mine")
-    with pytest.raises(GeoprepError, match=r"would replace m_areas\.csv"):
+    with pytest.raises(GeoprepError, match=r"would replace .*m_areas\.csv"):
         geoprep_models.predict(simclr_run, depth, out="m.tif", overwrite=True)
 
 

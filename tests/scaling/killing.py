@@ -13,9 +13,10 @@ import traceback
 from pathlib import Path
 
 import geoprep_models.api.predict
-import geoprep_models.api.train
+import geoprep_models.api.train  # noqa: F401  (loaded once, before the forks)
 from geoprep.runtime import journal
-from geoprep_models.training import loop
+from geoprep_models.inference.sliding import Slider
+from geoprep_models.training import loop, records
 from tests.scaling import jobs
 
 
@@ -39,13 +40,14 @@ def forked(job, folder, seconds=None, **options):
 
 def main(folder, job, kills):
     journal._SECONDS_BETWEEN_SAVES = loop._CHECKPOINT_SECONDS = 0.02
-    geoprep_models.api.predict._PATCH_BLOCK = 64
-    geoprep_models.training.records.report = lambda *subjects, **options: None
+    Slider.block = 64
+    records.write_report = lambda *subjects, **options: None
     forked(job, folder)
     start = time.monotonic()
     forked(job, folder)
     whole, seconds, dice, killed, resumed = jobs.written(), time.monotonic() - start, random.Random(0), 0, 0
-    while killed < kills:
+    while killed < kills or not resumed:
+        assert killed < kills + 20, "no kill left any saved work to resume from"
         if job is jobs.train:  # --resume would go on from the finished run
             shutil.rmtree("out")
         earlier = jobs.written()

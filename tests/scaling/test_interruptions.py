@@ -65,6 +65,16 @@ def test_resume_refuses_another_job(inputs, monkeypatch):
         jobs.patches(inputs, seed=1, resume=True)
 
 
+@pytest.mark.parametrize("change", [{"raster_crs": 3007}, {"nodata": 17}, {"z_unit": "ft"}])
+def test_resume_notices_every_option_that_changes_how_rasters_are_read(inputs, monkeypatch, change):
+    monkeypatch.setattr(journal, "_SECONDS_BETWEEN_SAVES", 0)
+    options = {"size": 20, "out": "out.zarr", "raster_crs": 3006}
+    with mock.patch.object(StoreWriter, "finish", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        geoprep.tiles(inputs / "bathymetry.tif", **options)
+    with pytest.raises(GeoprepError, match="other inputs or options"):
+        geoprep.tiles(inputs / "bathymetry.tif", resume=True, **options | change)
+
+
 def test_a_full_disk_is_one_line_and_spares_the_old_store(inputs):
     jobs.patches(inputs)
     before, full = jobs.written(), OSError(errno.ENOSPC, "No space left on device")

@@ -47,7 +47,7 @@ def is_cliff(cells: np.ndarray, value: float, others: np.ndarray) -> bool:
     down = np.diff(surface, axis=0)[rim[1:] | rim[:-1]]
     across = np.diff(surface, axis=1)[rim[:, 1:] | rim[:, :-1]]
     steps = np.abs(np.concatenate([down, across]))
-    steps = steps[~np.isnan(steps)]
+    steps = steps[steps > 0]  # level ground in whole metres still steps by one
     jump = np.percentile(np.abs(surface[rim] - value), 10, method="lower")
     return bool(jump > 0.1 * abs(value) and jump > _CLIFF * steps.sum() / max(len(steps), 1))
 

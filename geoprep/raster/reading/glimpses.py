@@ -32,7 +32,8 @@ class Glimpse:
 
 def glimpses(sources: list[Source], pages: int = _PAGES, within: Window | None = None) -> list[Glimpse]:
     """Random pages that have data, until some of them vary. `within` limits them to a window of each source."""
-    found, varied, cells = [], 0, 0
+    found: list[Glimpse] = []
+    varied = cells = 0
     with contextlib.closing(Handles()) as handles:
         for tried, (source, page) in enumerate(_shuffled_pages(sources, within), 1):
             glimpse = Glimpse.of(source, page, handles)

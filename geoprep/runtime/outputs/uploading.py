@@ -28,7 +28,7 @@ def upload(source: Path, final: Any, marker: str | None, old: Sequence[str], ren
     if not new and set(old) <= {main}:  # one object appears whole anyway
         final.fs.put_file(str(source / main), (target / main).path)
         return
-    first = hidden_beside(final) / "new" if old else target
+    first: Any = hidden_beside(final) / "new" if old else target
     if not old:
         upload_record(final).write_bytes(json.dumps(record).encode())
     for names in (new, [main]):
@@ -40,9 +40,11 @@ def upload(source: Path, final: Any, marker: str | None, old: Sequence[str], ren
 
 def finish_or_undo_upload(final: Any, renew: Callable[[], None]) -> None:
     """Complete a replacement that was all uploaded, or remove the start of a first upload."""
-    storage, hidden = final.fs, hidden_beside(final)
-    if upload_record(final).exists():
-        record = json.loads(upload_record(final).read_bytes())
+    hidden: Any = hidden_beside(final)
+    record_file: Any = upload_record(final)
+    storage = final.fs
+    if record_file.exists():
+        record = json.loads(record_file.read_bytes())
         target, main, new = final.parent if record["beside"] else final, record["main"], record["new"]
         if record["staged"]:
             for names in ([main], sorted(set(record["old"]) - {main, *new})):
@@ -51,7 +53,7 @@ def finish_or_undo_upload(final: Any, renew: Callable[[], None]) -> None:
                 _each(lambda name: storage.cp_file((hidden / "new" / name).path, (target / name).path), names, renew)
         elif not (target / main).exists():
             _each(lambda name: (target / name).unlink(missing_ok=True), new, renew)
-        storage.rm_file(upload_record(final).path)
+        storage.rm_file(record_file.path)
     _each(lambda name: storage.rm_file((hidden / "new" / name).path), names_in(hidden / "new"), renew)
 
 

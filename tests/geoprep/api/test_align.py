@@ -169,7 +169,7 @@ def test_classes_are_never_read_from_averaged_overviews():
 
 
 def test_an_average_leaves_out_the_gaps():
-    values = np.array([[1, -9999, -9999, -9999], [2, 6, -9999, -9999]], "float32")
+    values = np.array([[0.5, -9999, -9999, -9999], [2.5, 6, -9999, -9999]], "float32")
     assert_array_equal(geoprep.align(write("r.tif", values, nodata=-9999), res=4), [[3, np.nan]])
 
 

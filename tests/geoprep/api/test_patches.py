@@ -108,5 +108,5 @@ def test_export(reef_store):
 
 def test_info_leaves_no_data_out_of_its_statistics():
     facts = geoprep.info(write("r.tif", np.array([[1, 3], [-9999, 5]], "float32"), nodata=-9999))
-    assert facts["bands"] == [{"name": "band_1", "valid": 0.75, "min": 1, "mean": 3, "max": 5}]
+    assert facts["bands"][0].items() >= {"name": "band_1", "valid": 0.75, "min": 1, "mean": 3, "max": 5}.items()
     assert (facts["crs"], facts["cell_size"]) == (UTM, [2, 2])

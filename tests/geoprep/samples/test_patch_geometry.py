@@ -115,12 +115,12 @@ def test_pieces_on_other_lattices_and_crss_are_each_sampled_once():
 
 
 def test_the_first_piece_with_data_wins():
-    first = np.ones((100, 120), "float32")
+    first = np.full((100, 120), -41, "float32")
     first[:, 50:] = np.nan
     shifted = Affine(2, 0, WEST + 0.5, 0, -2, NORTH)
-    pieces = [write("a.tif", first), write("b.tif", np.full((100, 120), 2, "float32"), shifted)]
-    pieces.append(write("c.tif", np.full((100, 120), 3, "float32")))
-    assert cut(pieces, X, Y)[1].mean(axis=(1, 2, 3)).tolist() == [1, 2, 2]
+    pieces = [write("a.tif", first), write("b.tif", np.full((100, 120), -42, "float32"), shifted)]
+    pieces.append(write("c.tif", np.full((100, 120), -43, "float32")))
+    assert cut(pieces, X, Y)[1].mean(axis=(1, 2, 3)).tolist() == [-41, -42, -42]
 
 
 def test_further_layers_become_named_bands():

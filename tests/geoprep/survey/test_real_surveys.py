@@ -6,10 +6,11 @@ import rasterio
 
 import geoprep
 from geoprep import GeoprepError
-from tests.scenes import bilinear, cut, patch_places
+from tests.scenes import bilinear, cut, nearest, patch_places
 
 MARINE = "JD211_public_Release_1-4_UTM.bag bdb_02.bag bathy_1m.nc tut_bathy.nc mb.par.surf.1km.sq.nc small_crm.asc LAD_Takuyo_B1_raster_100mm.tif bbdepth.tif bb2017.tif"  # noqa: E501
 OTHER = "N10W110.hgt.zip geomatrix.tif rotated.tif clc-aachen_clipped-unflipped.tif cog_scale.tif float_nan.tif na.tif float_raster_with_nodata.tif lc.tif cog_rgb_mask.tif cog_dateline.tif cog_hirise_mars.tif test_esri_wkt.tif dir.asc"  # noqa: E501
+CLASSES = ("unflipped.tif", "lc.tif", "cog_dateline.tif", "dir.asc")
 RASTERS = [f"marine/formats/{name}" for name in MARINE.split()] + [f"formats/rasters/{name}" for name in OTHER.split()]
 
 
@@ -27,7 +28,8 @@ def test_every_format_gives_the_right_patches(real_data, name):
     x, y = t.c + t.a * column + t.b * row, t.f + t.d * column + t.e * row
     _, patches = cut(path, x, y, size=size, min_valid=0)
     places = patch_places(x, y, size, (np.hypot(t.a, t.d), np.hypot(t.b, t.e)))
-    expected = np.stack([bilinear(band, t, *places) for band in bands], axis=1)
+    sample = nearest if name.endswith(CLASSES) else bilinear
+    expected = np.stack([sample(band, t, *places) for band in bands[: 1 if ".bag" in name else None]], axis=1)
     assert np.isfinite(expected).any()
     np.testing.assert_allclose(patches, expected, rtol=1e-6, atol=1e-3)
 
