@@ -1,86 +1,56 @@
-"""The habitat recipe against the forest on six real surveys: five block folds, three split seeds."""
+"""`habitat` with its defaults on real surveys: five block folds, three split seeds."""
 
+import logging
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import geoprep
 import geoprep_models
-from benchmarks.studies.trials import mean_and_range, print_table, real_data, side_by_side
+from benchmarks.studies.sites import CHOSEN_ON, KEPT_APART, SITES
+from benchmarks.studies.terrain_forest import forest_skills
+from benchmarks.studies.trials import print_table, real_data, side_by_side
 
-BAY = ["geographe_bay/HPZmultib_lidarUTM_CMR.tif", "geographe_bay/NPZmultib_lidarUTM_CMR.tif"]
-DOMINANT = "Max_if_2_habitats_have_same"
-SETS = {
-    "Geographe AUV": (BAY, "geographe_bay/dominant-auv*.csv", DOMINANT),
-    "Geographe downward video": (BAY, "geographe_bay/DTV*.csv", "dominant"),
-    "Geographe towed video": (
-        ["geographe_bay/GBmultib_lidar50mUTM_CMR2.tif"],
-        "geographe_bay/dominant-towed*",
-        DOMINANT,
-    ),
-    "Leigh": (["leigh/eReefDepth.tif"], "leigh/BPS_points.shp", "habitat"),
-    "Capes": (["southwest_capes/swc_ga250m.tif"], "southwest_capes/*.csv", "broad.*"),
-    "Abrolhos": (["abrolhos/Bathy_Abro.tif"], "abrolhos/*.habitat.csv", "broad.*"),
-}
 SEEDS = range(3)
-_OWN_CLASSES = ("macroalgae", "seagrasses", "unconsolidated", "consolidated")
-_INVERTEBRATES = (
-    "sponges",
-    "corals",
-    "hydroids",
-    "bryozoa",
-    "ascidians",
-    "crinoids",
-    "invertebrate",
-    "octocoral",
-    "anemones",
-)
+_CONTROLS = ("forest", "forest_xy", "kriging")
 
 
-def cover_map(tables: list[Path], path: Path) -> Path:
-    """Point counts become five classes; sums and other columns are ignored."""
-    columns = {name for table in tables for name in geoprep.info(table)["columns"] if name.startswith("broad.")}
-    rows = ["source,target"]
-    for name in sorted(columns):
-        own = name.removeprefix("broad.") if name.removeprefix("broad.") in _OWN_CLASSES else ""
-        rows.append(f"{name},{own or 'invertebrates' * any(kind in name for kind in _INVERTEBRATES)}")
-    path.write_text("\n".join(rows), encoding="utf-8")
-    return path
-
-
-def trial(work: Path, name: str) -> list[dict[str, Any]]:
-    """Pretraining sees no labels and no split, so later seeds start from the first one's encoder."""
-    rasters, pattern, label = SETS[name]
-    marine = real_data() / "marine"
+def trial(work: Path, name: str) -> dict[str, float]:
+    logging.getLogger("geoprep").setLevel(logging.ERROR)
     folder = work / name.replace(" ", "-")
-    tables = sorted(marine.glob(pattern))
     folder.mkdir(exist_ok=True)
-    options = {"label": label, "classes": cover_map(tables, folder / "map.csv") if "*" in label else None}
-    store = geoprep.patches([marine / r for r in rasters], tables, out=folder / "s.zarr", overwrite=True, **options)
-    results = []
+    store, rows = SITES[name].cut(folder / "s.zarr"), []
     for seed in SEEDS:
         geoprep.split(store, folds=5, seed=seed)
-        reuse = {"init": folder / "run-0", "set": {"steps": 0}} if seed else {}
-        results.append(
-            geoprep_models.train("habitat", store, out=folder / f"run-{seed}", overwrite=True, **reuse).metrics
-        )
-    return results
+        run = geoprep_models.train("habitat", store, out=folder / f"run-{seed}", overwrite=True)
+        test, controls = run.metrics["test"], run.metrics["controls"]
+        row = {"labels": test["samples"], **forest_skills(SITES[name], store)}
+        row |= {control: controls[control]["skill"] for control in _CONTROLS}
+        row |= {figure: test.get(figure, np.nan) for figure in ("skill", "accuracy", "macro_f1", "coverage")}
+        if "accuracy" in test:
+            tested = pd.read_parquet(geoprep_models.export(run, out=folder / "test.parquet", overwrite=True))
+            tested = tested.dropna(subset=["class", "predicted"])
+            misses = [tested[f"p_{name}"].mean() - np.mean(tested["class"] == name) for name in run.metrics["classes"]]
+            row |= {"share_error": np.abs(misses).max(), "coverage": run.metrics["trust"]["coverage"]}
+        rows.append(row)
+    return pd.DataFrame(rows).mean().to_dict()
 
 
 def run(work: Path) -> None:
     real_data()
-    rows, leads = [], []
-    for name, results in zip(SETS, side_by_side(trial, [(work, name) for name in SETS]), strict=True):
-        lead = [metrics["lead"]["forest"]["macro_f1"] for metrics in results]
-        methods = [[m["controls"][key] for m in results] for key in ("majority", "depth", "position", "forest")]
-        pairs = [
-            "{:.2f} / {:.3f}".format(*np.mean([(scores["accuracy"], scores["macro_f1"]) for scores in method], axis=0))
-            for method in (*methods, [metrics["test"] for metrics in results])
-        ]
-        coverage = np.mean([metrics["trust"]["coverage"] for metrics in results if "trust" in metrics])
-        rows.append([name, results[0]["test"]["samples"], *pairs, mean_and_range(lead, "+"), f"{coverage:.0%}"])
-        leads.append(np.mean(lead))
-    header = ["Accuracy / macro-F1", "Labels", "Majority", "Depth", "Position", "Forest", "`habitat`"]
-    print_table([*header, "Macro-F1 lead over the forest", "90% sets hold"], rows)
-    print(f"Mean lead {np.mean(leads):+.3f}; least {min(leads):+.3f}.")
+    results = pd.DataFrame(side_by_side(trial, [(work, name) for name in SITES]), list(SITES))
+    titles = {"plain": "Plain forest", "plain_xy": "With x, y", "forest": "Forest", "forest_xy": "With coordinates"}
+    titles |= {"kriging": "Kriging", "skill": "`habitat`", "accuracy": "Accuracy", "macro_f1": "Macro-F1"}
+    titles |= {"share_error": "Worst share error", "coverage": "90% holds"}
+    for names in (CHOSEN_ON, KEPT_APART):
+        part = results.loc[list(names)]
+        rows = [[name, int(row["labels"]), *row[list(titles)]] for name, row in part.iterrows()]
+        rows.append(["Mean", "", *part[list(titles)].mean()])
+        print_table(
+            ["Task", "Labels", *titles.values()], [[cell if cell == cell else "" for cell in row] for row in rows]
+        )
+    leads = {title: results["skill"] - results[name] for name, title in list(titles.items())[:5]}
+    print_table(
+        ["Lead in skill over", "Mean", "Least"], [[name, lead.mean(), lead.min()] for name, lead in leads.items()]
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from geoprep.results import score_tables
+from geoprep.results import area_tables, score_tables
 from geoprep.runtime.errors import listing, redacted
 
 
@@ -95,21 +95,28 @@ def _split(facts: dict[str, Any]) -> None:
 
 
 def _scores(metrics: Any) -> None:
+    _lines(score_tables.lack_of_skill(metrics))
     _table(*score_tables.score_table(metrics))
     synthetic = ["The data is synthetic."] if metrics["synthetic"] else []
     print(
         "\n".join([score_tables.score_caption(metrics), score_tables.verdict(metrics), *metrics["notes"], *synthetic])
     )
-    header, rows = score_tables.probe_table(metrics)
-    if rows:
-        print()
-        _table(header, rows)
-    for line in score_tables.further_facts(metrics):
+    for header, rows in (score_tables.value_table(metrics), score_tables.probe_table(metrics)):
+        if rows:
+            print()
+            _table(header, rows)
+    _lines(score_tables.further_facts(metrics))
+
+
+def _lines(lines: Sequence[str]) -> None:
+    for line in lines:
         print(line)
 
 
 def _run(facts: dict[str, Any]) -> None:
-    effort = f"{facts['steps']:,} steps in {facts['seconds']:,.0f} s on {facts['device']}"
+    _lines(score_tables.lack_of_skill(facts["metrics"]))
+    steps = f"{facts['steps']:,} steps" if facts["steps"] else "fitted"
+    effort = f"{steps} in {facts['seconds']:,.0f} s on {facts['device']}"
     print(f"{facts['path']}: {facts['recipe']['name']}, {effort}")
     metrics = facts["metrics"]
     if metrics:
@@ -121,13 +128,11 @@ def _run(facts: dict[str, Any]) -> None:
 
 
 def _map(facts: dict[str, Any]) -> None:
+    _lines(facts["warnings"])
     cells = "{:,} x {:,} cells of {:.4g} x {:.4g} m".format(facts["width"], facts["height"], *facts["cell_metres"])
     print(f"{facts['path']}{' (synthetic)' if facts['synthetic'] else ''}: {cells}")
-    areas = facts["areas"]
-    _table(["Class", "Hectares", "Share"], [[a["class"], f"{a['hectares']:,.1f}", f"{a['share']:.1%}"] for a in areas])
-    if "hectares_applicable" in areas[0]:
-        inside, whole = (sum(area[key] for area in areas) for key in ("hectares_applicable", "hectares"))
-        print(f"{inside / whole:.0%} of it is inside the area of applicability.")
+    _table(*area_tables.area_table(facts))
+    _lines(area_tables.extent_notes(facts))
     print(f"Beside it: {listing(Path(path).name for path in facts['files'].values())}")
 
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from geoprep.context import CONTEXT, context_names
 from geoprep.labels.legend import UNLABELLED
 from geoprep.labels.values import Values
 from geoprep.raster.options import RASTERS_DOC, Rasters, ReadsLayers
+from geoprep.raster.pyramid import contexts_at
 from geoprep.runtime.arguments import PathLike, as_list
 from geoprep.runtime.errors import GeoprepError, listing, require_range
 from geoprep.runtime.options import Input, Resumable, Scalable, Seeded, command
@@ -18,7 +20,7 @@ from geoprep.runtime.sizes import Size
 from geoprep.runtime.workers import Workers
 from geoprep.samples.destination import Destination
 from geoprep.samples.header import raster_header
-from geoprep.samples.patches import REASONS, Cutter, Verdict
+from geoprep.samples.patches import REASONS, Cutter, Verdict, map_places
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEXT, Dropped, Header, PatchShape
 from geoprep.store.writer import StoreWriter
@@ -72,6 +74,11 @@ class PatchOptions(Resumable, ReadsLayers, Seeded, Scalable):
     random: int = field(default=0, doc="How many unlabelled samples to add at random valid places.")
     size: int | Sequence[int] = field(default=(16, 32), doc="Patch widths in cells.")
     scale: int | Sequence[int] = field(default=(), doc="Adds each size again with cells this many times as wide.")
+    context: bool | None = field(
+        default=None,
+        doc="Also store the terrain out to about 100 cells round each sample, and its place. By default that is done "
+        "if the points have labels or values.",
+    )
     min_valid: float = field(default=0.5, doc="The share of cells that must have data in each unscaled patch.")
     append: bool = field(default=False, doc="Add to the store at `out`. Its samples and its split stay as they are.")
 
@@ -132,6 +139,9 @@ def patches(options: PatchOptions) -> Store | Size:
         columns = {name: values[order] for name, values in columns.items()}
         if survey:
             header = _with_targets(header, columns, survey.labels)
+        if _wants_context(options, header):
+            columns[CONTEXT] = contexts_at(stack, columns["x"], columns["y"], pool)
+            header = replace(header, context=context_names(stack.bands), map_places=map_places(stack, columns, pool))
         if survey and folders:
             files = np.append(survey.photos, np.array(None))[columns["row"]].tolist()  # random places have row -1
             columns["has_photo"], corrupt = _store_photos(files, options, header, writer, pool)
@@ -154,6 +164,15 @@ def _with_targets(header: Header, columns: dict[str, np.ndarray], targets: Targe
     if unknown := [name for name, found in zip(targets.names, known, strict=True) if not found]:
         raise GeoprepError(f"No row on the raster has a number for {listing(unknown)}. Check the column and positions.")
     return replace(header, values=list(targets.names), shares=targets.shares)
+
+
+def _wants_context(options: PatchOptions, header: Header) -> bool:
+    if not options.append:
+        return bool(header.classes or header.values) if options.context is None else options.context
+    has_context = CONTEXT in Store(options.out)
+    if options.context not in (None, has_context):
+        raise GeoprepError(f"Appended samples have a context only if {options.out} has. Leave out --context.")
+    return has_context
 
 
 def _refuse_unused(options: PatchOptions) -> None:

@@ -112,7 +112,7 @@ def curves(history: Mapping[str, list[tuple[float, float]]]) -> Figure:
                 *np.array(points).T,
                 color=default_color(number),
                 label=name.replace("_", " "),
-                marker="." * (len(points) < 15),
+                marker="." if len(points) < 15 else "",
             )
         axes.legend()
     axes.set_xlabel("Step")

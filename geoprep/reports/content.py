@@ -30,12 +30,25 @@ class Listing:
     caption: str = ""
 
 
+@dataclass(frozen=True)
+class Viewer:
+    """One map that pans, zooms and switches layers."""
+
+    plot: dict[str, Any]  # Bokeh's JSON
+    library: str  # and the script that draws it
+    keys: dict[str, dict[str, str]]  # for each layer, a colour for each of its labels
+
+
 @dataclass
 class Section:
     title: str
     notes: list[str] = field(default_factory=list)
     tables: list[Listing] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # shown at the top of the page
+    viewer: Viewer | None = None
+    commands: list[str] = field(default_factory=list)
 
 
-SYNTHETIC_NOTE = "This data is synthetic. Its scores say nothing about real places."
+def synthetic_notes(synthetic: bool) -> list[str]:
+    return ["This data is synthetic. Its scores say nothing about real places."] if synthetic else []

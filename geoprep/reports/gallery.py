@@ -19,7 +19,7 @@ def examples(store: Store, candidates: np.ndarray, columns: int = _COLUMNS) -> d
     indices = legend.indices(store["label"])[candidates]
     present, counts = np.unique(indices, return_counts=True)
     shown = np.sort(present[np.argsort(-counts, kind="stable")[:_MOST_ROWS]])
-    names = [*legend.names, "unlabelled"]
+    names = [*legend.names, "samples" if store.header.values else "unlabelled"]
     return {names[index]: random.permutation(candidates[indices == index])[:columns] for index in shown}
 
 

@@ -24,14 +24,17 @@ def write_report(page: Path, paths: list[Path]) -> None:
     runs = [path for path in paths if kind_of(path) == "run"]
     with matplotlib.rc_context(STYLE):
         sections = [comparison(runs)] if len(runs) > 1 else []
-        _write(page, paths, sections + [section for path in paths for section in _sections(path)])
+        write_page(page, paths, sections + [section for path in paths for section in _sections(path)])
 
 
 def map_report(of: Map, run: Path | None) -> None:
     """The page that goes with a map: its pictures, and the scores of the run behind it."""
     metrics = run and read_metrics(run)
     with matplotlib.rc_context(STYLE):
-        _write(of.layer("report"), [of.path], _sections(of.path) + ([scores(metrics, brief=True)] if metrics else []))
+        pictures, origin = _sections(of.path)
+        write_page(
+            of.layer("report"), [of.path], [pictures, *([scores(metrics, brief=True)] if metrics else []), origin]
+        )
 
 
 def _sections(path: Path) -> list[Section]:
@@ -46,7 +49,12 @@ def _sections(path: Path) -> list[Section]:
     return map_sections(Map(path))
 
 
-def _write(page: Path, subjects: list[Path], sections: list[Section]) -> None:
+def write_page(page: Path, subjects: list[Path], sections: list[Section]) -> None:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("geoprep.reports", "."), autoescape=True)
     title = ", ".join(path.resolve().name for path in subjects)
-    page.write_text(templates.get_template("page.html").render(title=title, sections=sections), encoding="utf-8")
+    warnings = dict.fromkeys(warning for section in sections for warning in section.warnings)
+    library = next((section.viewer.library for section in sections if section.viewer), "")
+    text = templates.get_template("page.html").render(
+        title=title, sections=sections, warnings=warnings, library=library
+    )
+    page.write_text(text, encoding="utf-8")

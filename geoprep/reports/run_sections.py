@@ -6,30 +6,39 @@ from pathlib import Path
 import numpy as np
 
 from geoprep.labels.legend import Legend
-from geoprep.reports import charts, gallery
-from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
+from geoprep.reports import charts, gallery, model_charts
+from geoprep.reports.content import Listing, Picture, Section, synthetic_notes
 from geoprep.results import score_tables
-from geoprep.results.metrics import Metrics
+from geoprep.results.metrics import Drivers, Metrics
 from geoprep.results.run import RunFacts, read_history, read_metrics, read_run
 from geoprep.runtime.errors import listing
 from geoprep.runtime.json_files import read_json
+
+_MOST_VALUES, _MOST_PREDICTORS = 4, 12
 
 
 def run_sections(run: Path) -> list[Section]:
     facts, metrics = read_run(run), read_metrics(run)
     store, inputs = facts.store, [name for arrays in facts.model["normalisation"].values() for name in arrays]
+    if facts.model.get("context"):
+        inputs = [*(inputs if facts.steps else []), "context"]
     overview = [
         ["Recipe", "{name}: {summary}".format(**facts.recipe)],
         ["Store", f"{Path(store.path).name}: {store.samples:,} samples, {facts.labels:,} labels to learn from"],
         ["Inputs", listing(inputs)],
         ["Training", f"{facts.steps:,} steps on {facts.saw}; {facts.seconds:,.0f} s on {facts.device}"],
+        ["Versions", listing(f"{name} {version}" for name, version in facts.versions.items())],
     ]
-    sections = [Section(f"Run {run.resolve().name}", [SYNTHETIC_NOTE] if store.synthetic else [], [Listing(overview)])]
+    sections = [Section(f"Run {run.resolve().name}", synthetic_notes(store.synthetic), [Listing(overview)])]
+    sections[0].commands = facts.commands(run.resolve().name)
     if metrics:
         sections.append(scores(metrics))
     if metrics and (run / "examples.npz").exists():
         sections.append(_predictions(run, facts, metrics))
-    return [*sections, _training(run, Legend.from_json(facts.model["classes"]))]
+    if metrics and "drivers" in metrics:
+        sections.append(_drivers(metrics["drivers"], facts))
+    training = _training(run, Legend.from_json(facts.model["classes"]))
+    return [*sections, training] if training.pictures else sections
 
 
 def scores(metrics: Metrics, brief: bool = False) -> Section:
@@ -38,8 +47,54 @@ def scores(metrics: Metrics, brief: bool = False) -> Section:
         "Scores", [score_tables.verdict(metrics), *metrics["notes"], *score_tables.further_facts(metrics)]
     )
     section.tables.append(Listing(rows, header, score_tables.score_caption(metrics)))
+    section.warnings = score_tables.lack_of_skill(metrics)
+    header, rows = score_tables.value_table(metrics)
+    if rows:
+        section.tables.append(Listing(rows, header, "Each value's own scores."))
     if brief:
         return section
+    if "per_class" in metrics["test"]:
+        _add_class_scores(section, metrics)
+    if "reliability" in metrics:
+        curves, pooled = metrics["reliability"], "brier" in metrics["test"]
+        quantity = "probability" if "accuracy" in metrics["test"] else "share" if pooled else "value"
+        caption = "Reliability on the test set: estimates that can be taken at their word lie on the dashed line."
+        for group in [curves] if pooled else ({name: curves[name]} for name in list(curves)[:_MOST_VALUES]):
+            figure = model_charts.reliability(group, quantity if pooled else charts.short(next(iter(group))))
+            section.pictures.append(Picture.of(figure, caption))
+    if "distances" in metrics:
+        percentiles = metrics["distances"]
+        section.pictures.append(
+            Picture.of(model_charts.distances(percentiles), model_charts.distance_caption(percentiles))
+        )
+    return section
+
+
+def _drivers(drivers: Drivers, facts: RunFacts) -> Section:
+    note = (
+        "Each bar is the held-out skill that is lost when a predictor is shuffled among the tested samples. Like "
+        "predictors stand in for each other, so a scale's are also shuffled together. None of this shows a cause."
+    )
+    section, foremost = (
+        Section("What drives the map", [note]),
+        dict(list(drivers["predictors"].items())[:_MOST_PREDICTORS]),
+    )
+    for losses, caption in (
+        (drivers["groups"], "By scale."),
+        (foremost, "The foremost predictors. Numbers are scales, in cells."),
+    ):
+        section.pictures.append(
+            Picture.of(charts.grouped_bars(list(losses), {"": list(losses.values())}, "Skill lost"), caption)
+        )
+    legend = Legend.from_json(facts.model["classes"]) or Legend.of(facts.model["values"])
+    if drivers["responses"]:
+        quantity = "probability" if facts.model["classes"] else "share" if facts.model["shares"] else "value"
+        figure = model_charts.responses(drivers["responses"], legend.names, legend.colors, quantity)
+        section.pictures.append(Picture.of(figure, "The response to each predictor, with the others as they are."))
+    return section
+
+
+def _add_class_scores(section: Section, metrics: Metrics) -> None:
     test = metrics["test"]
     figure, title = ("iou", "IoU") if "miou" in test else ("f1", "F1")
     methods = {metrics["recipe"]: test} | {score_tables.CONTROLS.get(k, k): v for k, v in metrics["controls"].items()}
@@ -61,7 +116,6 @@ def scores(metrics: Metrics, brief: bool = False) -> Section:
         section.pictures.append(
             Picture.of(charts.label_curve(metrics["label_curve"]), "Accuracy against the number of labels.")
         )
-    return section
 
 
 def _predictions(run: Path, facts: RunFacts, metrics: Metrics) -> Section:

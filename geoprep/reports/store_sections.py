@@ -5,13 +5,18 @@ from pathlib import Path
 import numpy as np
 
 from geoprep.labels.legend import Legend
-from geoprep.reports import charts, gallery
-from geoprep.reports.content import SYNTHETIC_NOTE, Listing, Picture, Section
+from geoprep.reports import charts, gallery, model_charts
+from geoprep.reports.content import Listing, Picture, Section, synthetic_notes
+from geoprep.runtime.command_lines import command_line
 from geoprep.runtime.errors import listing
+from geoprep.splits.distances import distance_profile
 from geoprep.splits.saved import Split
+from geoprep.splits.strata import strata_of
 from geoprep.store.reader import Store
+from geoprep.store.schema import TEST, TRAIN
 
 _MOST_POINTS, _MOST_PIXELS = 40_000, 20_000_000
+_QUARTER_COLORS = ["#440154", "#31688e", "#35b779", "#fde725"]
 _ROLES = Legend.of(["train", "validation", "test"], colors=["#0072b2", "#f0e442", "#d55e00"])
 _ROLE_COLORS = dict(zip(_ROLES.names, _ROLES.colors, strict=True)) | {"buffer": charts.UNLABELLED_COLOR}
 
@@ -25,15 +30,21 @@ def store_sections(store: Store) -> list[Section]:
 def _overview(store: Store) -> Section:
     header = store.header
     facts: list[list[object]] = [
-        ["Samples", f"{len(store):,}, of which {(store['label'] >= 0).sum():,} are labelled"],
+        ["Samples", f"{len(store):,}, of which {store.labelled().sum():,} are labelled"],
         ["Arrays", listing(store.names)],
-        ["Bands", listing(header.bands)],
+        ["Bands", listing(header.band_info)],
         ["Sources", listing((Path(source).name for source in header.sources), 8)],
     ]
     if header.cell_metres:
         facts.append(["Cell size", "{:.4g} x {:.4g} m".format(*header.cell_metres)])
         facts.append(["CRS", charts.short(header.crs or "none", 60)])
-    return Section(f"Store {store.path.name}", [SYNTHETIC_NOTE] * header.synthetic + header.notes, [Listing(facts)])
+    commands = [command_line(header.kind, header.options | {"out": store.path.name})]
+    return Section(
+        f"Store {store.path.name}",
+        [*synthetic_notes(header.synthetic), *header.notes],
+        [Listing(facts)],
+        commands=commands,
+    )
 
 
 def _maps(store: Store, split: Split | None) -> Section:
@@ -48,6 +59,11 @@ def _maps(store: Store, split: Split | None) -> Section:
     shown = np.random.default_rng(0).permutation(len(store))[:_MOST_POINTS]
     places, legend = np.column_stack([store["x"], store["y"]])[shown], store.header.classes
     layers = [("By class.", legend.indices(store["label"]), legend, "unlabelled")]
+    if store.header.values:
+        quarters = Legend.of(["lowest quarter", "second", "third", "highest quarter"], colors=_QUARTER_COLORS)
+        legend = Legend.of(store.header.values) if store.header.shares else quarters
+        caption = "By the largest share." if store.header.shares else f"By {store.header.values[0]}."
+        layers = [(caption, strata_of(store), legend, "unlabelled")]
     if split and split.fold is not None:
         folds = Legend.of([f"fold {fold}" for fold in range(split.fold.max() + 1)])
         layers.append((f"By fold (split by {split.settings.by}).", split.fold, folds, ""))
@@ -55,9 +71,17 @@ def _maps(store: Store, split: Split | None) -> Section:
         layers.append((f"By role (split by {split.settings.by}).", split.roles, _ROLES, "buffer"))
     for caption, indices, key, rest in layers:
         figure, axes = basemap.axes()
-        drawn = (store["label"][shown] >= 0) | (key is legend or not len(legend))  # roles matter where there are labels
+        drawn = store.labelled()[shown] | (key is legend or not len(legend))  # roles matter where there are labels
         charts.scatter(figure, axes, places[drawn], indices[shown][drawn], key, rest)
         section.pictures.append(Picture.of(figure, caption))
+    if split and store.header.kind == "patches" and (labelled := store.labelled()).any():
+        folds_of_labels = [
+            [np.flatnonzero(labelled & (roles == role)) for role in (TRAIN, TEST)] for roles in split.each_fold(store)
+        ]
+        percentiles = distance_profile(store, [(known, tested) for known, tested in folds_of_labels])
+        section.pictures.append(
+            Picture.of(model_charts.distances(percentiles), model_charts.distance_caption(percentiles))
+        )
     return section
 
 
@@ -66,12 +90,22 @@ def _classes(store: Store, split: Split | None) -> Section:
     if store.header.tags:
         counts = zip(store.header.tags, (store["tags"] == 1).sum(axis=0), strict=True)
         section.tables.append(Listing([[name, f"{count:,}"] for name, count in counts], ["Tag", "Images"]))
+    if store.header.values:
+        facts = store.summary()["values"].items()
+        figures = [
+            [name, f"{own['count']:,}", *(f"{own[key]:.4g}" for key in ("min", "mean", "max"))]
+            for name, own in facts
+            if own["count"]
+        ]
+        return Section("Values", tables=[Listing(figures, ["Value", "Count", "Least", "Mean", "Most"])])
     if not len(legend):
         return section
     totals = legend.counts(store["label"])
     parts = {name: part["classes"] for name, part in split.summary(store)["parts"].items()} if split else {}
     rows = [[name, f"{total:,}", *(f"{part[name]:,}" for part in parts.values())] for name, total in totals.items()]
-    section.tables.append(Listing(rows, ["Class", "All", *parts], "Samples by majority class." * ("mask" in store)))
+    section.tables.append(
+        Listing(rows, ["Class", "All", *parts], "Samples by majority class." if "mask" in store else "")
+    )
     if "mask" in store:
         section.pictures.append(_pixel_shares(store, split))
         return section

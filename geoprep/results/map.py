@@ -1,7 +1,9 @@
-"""The files of a map: a class COG, and companions that are named after it."""
+"""The files of a map: a COG of classes or values, and companions that are named after it."""
 
+import json
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +18,7 @@ from geoprep.raster.reading.opening import open_sources
 from geoprep.raster.reading.source import MAP_TAG, Source
 from geoprep.raster.writing.products import Product
 from geoprep.runtime.arguments import PathLike
+from geoprep.runtime.json_files import read_json
 from geoprep.runtime.outputs.manifests import Manifest, manifest_beside
 from geoprep.runtime.paths import as_path, is_url
 
@@ -26,9 +29,24 @@ APPLICABILITY = Legend.of(["Outside", "Inside"], colors=["#d55e00", "#dbe9f4"])
 HEIGHT_BANDS = ("lowest", "highest", "coverage")  # in metres, and the share with data
 GROUND_BANDS = (*HEIGHT_BANDS, "need")  # and then the features
 # A map's side files, by layer. Each is NAME_layer with this ending.
-_RASTERS = ("probabilities", "entropy", "set_size", "applicability", "novelty", "ground")
-_ENDINGS = dict.fromkeys(_RASTERS, ".tif") | {"areas": ".csv", "report": ".html", "polygons": ".gpkg"}
+_RASTERS = ("probabilities", "entropy", "set_size", "low", "high", "left_out", "applicability", "novelty", "ground")
+_ENDINGS = dict.fromkeys(_RASTERS, ".tif") | {"areas": ".csv", "facts": ".json", "report": ".html", "polygons": ".gpkg"}
 _MOST_GROUND_CELLS = 400_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapFacts:
+    """NAME_facts.json: where a map came from, and what its reader must know."""
+
+    warnings: list[str] = field(default_factory=list)
+    shares: bool = False  # its values are shares of cover
+    left_out: dict[str, float] = field(default_factory=dict)  # hectares, by reason
+    applicable: float | None = None  # the share of the mapped ground that is inside the area of applicability
+    sources: list[str] = field(default_factory=list)  # of the main raster
+    options: dict[str, Any] = field(default_factory=dict)
+    commands: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    samples: list[list[float]] = field(default_factory=list)  # (x, y) of some of the labels, in the map's CRS
 
 
 class Map:
@@ -61,7 +79,7 @@ class Map:
         return self.path.resolve() if is_link and _side_file(self.path.resolve(), "areas").exists() else self.path
 
     def layer(self, name: str) -> Path:
-        return self.path if name == "classes" else _side_file(self._main, name)
+        return self.path if name in ("classes", "values") else _side_file(self._main, name)
 
     def has(self, layer: str) -> bool:
         """A file that only bears the layer's name does not count."""
@@ -77,11 +95,21 @@ class Map:
         source = self.source
         return own_legend([source], sorted(source.names))
 
+    @cached_property
+    def facts(self) -> MapFacts:
+        """Empty for a map that was made without them."""
+        return MapFacts(**read_json(self.layer("facts"))) if self.has("facts") else MapFacts()
+
+    @property
+    def holds_values(self) -> bool:
+        return self.source.dtype.kind == "f"
+
     def areas(self) -> pd.DataFrame:
-        """The cells, hectares and share of each class."""
+        """The counted and the expected hectares of each class; or each value's mean, and a cover's hectares."""
         import pandas as pd
 
-        return pd.read_csv(str(self.layer("areas"))).assign(**{"class": self.legend.names})
+        names = {"value": self.source.band_names} if self.holds_values else {"class": self.legend.names}
+        return pd.read_csv(str(self.layer("areas"))).assign(**names)
 
     def summary(self) -> dict[str, Any]:
         source = self.source
@@ -93,7 +121,10 @@ class Map:
             "height": grid.height,
             "cell_metres": list(grid.cell_metres),
             "synthetic": source.synthetic,
-            "areas": self.areas().to_dict("records"),
+            "warnings": self.facts.warnings,
+            "areas": json.loads(self.areas().to_json(orient="records")),
+            "left_out": self.facts.left_out,
+            "applicable": self.facts.applicable,
             "files": {name: str(self.layer(name)) for name in _ENDINGS if self.has(name)},
         }
 

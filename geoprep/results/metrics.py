@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-type Figure = Literal["accuracy", "macro_f1", "miou"]
+type Figure = Literal["accuracy", "macro_f1", "miou", "brier", "r2", "rmse", "skill"]
 
 
 class Scores(TypedDict, total=False):
@@ -12,6 +12,12 @@ class Scores(TypedDict, total=False):
     macro_f1: float
     miou: float
     thresholded_miou: float
+    brier: float
+    skill: float  # 1 less the squared error over that of the training mean
+    r2: float  # the same, over that of the tested samples' own mean
+    rmse: float
+    coverage: float  # of the 90% intervals
+    per_value: dict[str, Scores]
     intervals: dict[str, list[float] | None]  # 95%, by figure; None if there was only one block
     per_class: dict[str, dict[str, Any]]
     confusion: list[list[int]]  # (true, predicted)
@@ -39,6 +45,19 @@ class TagScores(TypedDict):
     samples: int
 
 
+class Response(TypedDict):
+    at: list[float]
+    estimates: list[list[float]]  # (value of the predictor, output)
+
+
+class Drivers(TypedDict):
+    """The held-out skill lost by shuffling each group or predictor, and the responses to the foremost."""
+
+    groups: dict[str, float]
+    predictors: dict[str, float]
+    responses: dict[str, Response]
+
+
 class Metrics(TypedDict):
     """What `evaluate` returns: `test` has the model's scores, `controls` its rivals' and `lead` the differences."""
 
@@ -51,6 +70,10 @@ class Metrics(TypedDict):
     controls: dict[str, Scores]
     lead: dict[str, Scores]
     notes: list[str]
+    mean_errors: NotRequired[dict[str, list[float] | None]]  # by output: 95% for its true mean less the estimated one
+    reliability: NotRequired[dict[str, list[list[float]]]]  # bins of (mean estimate, mean truth, count)
+    drivers: NotRequired[Drivers]
+    distances: NotRequired[dict[str, list[float]]]  # percentiles of metres to the nearest training label
     trust: NotRequired[TrustScores]
     probes: NotRequired[dict[str, dict[str, Scores]]]  # by input, then by the way that its features are read
     label_curve: NotRequired[list[dict[str, float]]]

@@ -1,8 +1,12 @@
 """A map's classes as polygons."""
 
+import itertools
+import math
 from collections.abc import Iterator
+from pathlib import Path
 
 import geopandas
+import numpy as np
 import rasterio
 import rasterio.features
 import shapely.geometry
@@ -10,21 +14,32 @@ import shapely.geometry
 from geoprep.results.map import Map
 from geoprep.tables.geopackages import write_geopackage
 
-_BLOCK = 4096  # polygons are cut at the edges of these, which bounds the memory
+_LEAST_CELLS, _POLYGONS_AT_ONCE = 9, 20_000
 
 
-def write_polygons(of: Map) -> None:
-    write_geopackage(of.layer("polygons"), (("classes", frame) for frame in _polygons_by_block(of)))
+def write_polygons(of: Map, min_area: float | None, scratch: Path) -> None:
+    """A patch under `min_area` hectares joins its largest neighbour, or is left out if it has none."""
+    cell = math.prod(of.source.grid.cell_metres) / 1e4
+    least = _LEAST_CELLS if min_area is None else max(1, math.ceil(min_area / cell - 1e-6))
+    with rasterio.open(of.path) as classes:
+        layout = {key: classes.profile[key] for key in ("width", "height", "dtype", "crs", "transform", "nodata")}
+        with rasterio.open(
+            scratch / "sieved.tif", "w+", "GTiff", count=2, compress="deflate", interleave="band", **layout
+        ) as file:
+            for block in of.source.grid.whole.blocks(512, classes.width):
+                codes = classes.read(1, window=block.ranges)
+                file.write(np.stack([codes, codes != classes.nodata]), window=block.ranges)
+            codes, known = rasterio.band(file, 1), rasterio.band(file, 2)
+            if 1 < least < classes.width * classes.height:
+                rasterio.features.sieve(codes, least, out=codes, mask=known)
+            shapes = rasterio.features.shapes(codes, known, transform=classes.transform)
+            write_geopackage(of.layer("polygons"), (("classes", frame) for frame in _frames(of, shapes, least)))
 
 
-def _polygons_by_block(of: Map) -> Iterator[geopandas.GeoDataFrame]:
-    grid, legend = of.source.grid, of.legend
-    names = dict(zip(legend.values, legend.names, strict=True))
-    with rasterio.open(of.path) as file:
-        for block in grid.whole.blocks(_BLOCK, _BLOCK):
-            codes = file.read(1, window=block.ranges)
-            shapes = list(rasterio.features.shapes(codes, codes != file.nodata, transform=grid.cut(block).transform))
-            columns = {"code": [int(code) for _, code in shapes], "class": [names[int(code)] for _, code in shapes]}
-            if shapes:
-                geometry = [shapely.geometry.shape(shape) for shape, _ in shapes]
-                yield geopandas.GeoDataFrame(columns, geometry=geometry, crs=grid.crs)
+def _frames(of: Map, shapes: Iterator[tuple[dict, float]], least: int) -> Iterator[geopandas.GeoDataFrame]:
+    grid, names = of.source.grid, dict(zip(of.legend.values, of.legend.names, strict=True))
+    for some in itertools.batched(shapes, _POLYGONS_AT_ONCE, strict=False):
+        columns = {"code": [int(code) for _, code in some], "class": [names[int(code)] for _, code in some]}
+        outlines = np.array([shapely.geometry.shape(shape) for shape, _ in some])
+        large = shapely.area(outlines) > (least - 0.5) * math.prod(grid.res)
+        yield geopandas.GeoDataFrame(columns, geometry=outlines, crs=grid.crs)[large]

@@ -10,6 +10,7 @@ from typing import Any
 from geoprep.results.metrics import Metrics
 from geoprep.runtime.arguments import PathLike, display_name
 from geoprep.runtime.checksums import checksum, has_checksum
+from geoprep.runtime.command_lines import command_line
 from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.json_files import read_json
 from geoprep.runtime.outputs.recovery import recover
@@ -58,6 +59,16 @@ class RunFacts:
     seconds: float = 0
     device: str = "cpu"
     checksums: dict[str, str] = field(default_factory=dict)  # of its files of tensors; format 1 has none
+
+    def commands(self, path: str) -> list[str]:
+        """Those that split its store and trained it."""
+        used = ("by", "folds") if self.split.get("folds") else ("by", "test", "validation")
+        split = {name: self.split[name] for name in (*used, "buffer", "seed") if self.split.get(name) is not None}
+        trained = self.options or {"recipe": self.recipe["name"], "store": self.store.path}
+        return [
+            command_line("split", {"store": self.store.path} | split),
+            command_line("train", trained | {"out": path}),
+        ]
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "model"} | self.model

@@ -2,15 +2,55 @@
 
 from geoprep.results.metrics import Figure, Metrics, Scores
 
-FIGURES: dict[Figure, str] = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "miou": "mIoU"}
+FIGURES: dict[Figure, str] = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro-F1",
+    "miou": "mIoU",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "skill": "Skill",
+}
+_LEAST_SKILL = 0.02
 CONTROLS = {
     "majority": "Majority class",
     "depth": "Depth alone",
     "position": "Position alone",
+    "kriging": "Kriging",
     "untrained": "Untrained encoder",
     "forest": "Terrain forest",
+    "forest_xy": "Forest with coordinates",
     "shuffled_pairs": "Shuffled pairs",
 }
+
+
+def control_title(name: str, metrics: Metrics) -> str:
+    return "Training mean" if name == "majority" and "r2" in metrics["test"] else CONTROLS.get(name, name)
+
+
+def lack_of_skill(metrics: Metrics | None) -> list[str]:
+    """The sentence that must come first, if a model has not been shown to beat the training mean."""
+    if metrics is None or "skill" not in metrics["test"]:
+        return []
+    test = metrics["test"]
+    low = (test["intervals"]["skill"] or [test["skill"]])[0]
+    if low > 0 and test["skill"] >= _LEAST_SKILL:
+        return []
+    none = test["skill"] < _LEAST_SKILL
+    finding = "no skill: it does no better" if none else "no skill that its test can show: it may do no better"
+    return [
+        f"This model has {finding} on held-out places than the same answer everywhere "
+        f"(skill {with_interval(test, 'skill')}). Do not rely on its map."
+    ]
+
+
+def value_table(metrics: Metrics) -> tuple[list[str], list[list[str]]]:
+    """Each value's own scores, where there are several."""
+    values = metrics["test"].get("per_value", {})
+    rows = [
+        [name, f"{own['r2']:.3f}", f"{own['rmse']:.4g}", with_interval(own, "skill"), f"{own['coverage']:.0%}"]
+        for name, own in values.items()
+    ]
+    return ["Value", "R²", "RMSE", "Skill", "90% intervals hold"], rows if len(rows) > 1 else []
 
 
 def figures_in(metrics: Metrics) -> list[Figure]:
@@ -30,7 +70,9 @@ def with_interval(scores: Scores, figure: Figure, sign: str = "") -> str:
 
 def score_table(metrics: Metrics) -> tuple[list[str], list[list[str]]]:
     """A header and rows: the model, then its controls."""
-    methods = {metrics["recipe"]: metrics["test"]} | {CONTROLS.get(k, k): v for k, v in metrics["controls"].items()}
+    methods = {metrics["recipe"]: metrics["test"]} | {
+        control_title(k, metrics): v for k, v in metrics["controls"].items()
+    }
     figures = figures_in(metrics)
     rows = [[name, *(with_interval(scores, figure) for figure in figures)] for name, scores in methods.items()]
     return ["Method", *(FIGURES[figure] for figure in figures)], rows
@@ -65,6 +107,10 @@ def further_facts(metrics: Metrics) -> list[str]:
     if "tags" in metrics:
         tags = "Tags of {samples:,} test images: macro-F1 {macro_f1:.3f} (majority class: {majority_macro_f1:.3f})."
         lines.append(tags.format(**metrics["tags"]))
+    if "coverage" in metrics["test"]:
+        lines.append(f"90% intervals held {metrics['test']['coverage']:.1%} of the tested values.")
+    if "brier" in metrics["test"]:
+        lines.append(f"Brier score: {metrics['test']['brier']:.3f}. Skill is 1 less that over the training shares'.")
     if "trust" in metrics:
         trust = metrics["trust"]
         lines.append(
@@ -91,6 +137,6 @@ def verdict(metrics: Metrics) -> str:
     low, high = lead["intervals"][figure] or (-1, 1)
     standing = "is ahead of" if low > 0 else "is behind" if high < 0 else "cannot be told apart from"
     return (
-        f"The model {standing} its strongest control ({CONTROLS.get(name, name).lower()}): "
+        f"The model {standing} its strongest control ({control_title(name, metrics).lower()}): "
         f"{FIGURES[figure]} {with_interval(lead, figure, '+')}."
     )

@@ -38,10 +38,11 @@ class Options:
     def provenance(self) -> dict[str, Any]:
         """The options that decide the result and have a value, as JSON can hold them."""
         values = {option.name: getattr(self, option.name) for option in fields(self)}
+        unset = {option.name for option in fields(self) if option.default is False and not values[option.name]}
         return {
             name: _recorded(value)
             for name, value in values.items()
-            if name not in _CIRCUMSTANCES and as_list(value) and value is not False
+            if name not in _CIRCUMSTANCES and as_list(value) and name not in unset
         }
 
     def resume_key(self, files: Iterable[Any] = ()) -> list[Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geoprep.limits import MAPPED, Limits
 from geoprep.raster.mosaic import window_around
 from geoprep.raster.stack import Sampler, Stack
 from geoprep.runtime.workers import Workers
@@ -14,6 +15,7 @@ from geoprep.store.schema import PatchShape
 _TASK_ROWS, _TASK_COLUMNS, _SWATH_BLOCKS = 512, 2048, 8
 _TASK_BYTES = 8 << 20
 _MOST_FAILED_DRAWS = 200_000
+_MAP_PLACES = 400
 
 
 class Verdict(enum.IntEnum):
@@ -114,6 +116,20 @@ class Cutter:
             mine = np.flatnonzero(owner == later)
             fresh[mine] &= ~((places[mine] >= low[earlier]) & (places[mine] < low[earlier] + size[earlier])).all(axis=1)
         return np.column_stack(base.grid.to_world(*places[fresh].T))
+
+
+def map_places(stack: Stack, columns: dict[str, np.ndarray], pool: Workers) -> list[list[float]]:
+    """Random (x, y) of the ground that a model of these samples would map."""
+    cutter, grid = Cutter(stack, [PatchShape(1)], 0), stack.base.grid
+    surveyed = np.flatnonzero(columns["row"] >= 0)
+    surveyed = surveyed[:: len(surveyed) // _MAP_PLACES + 1]
+    x, y = cutter.random_places(_MAP_PLACES, 0, pool)
+    at_samples, at_places = (
+        stack.sampler(grid)(np.floor(np.column_stack(grid.to_cells(*places))), (1, 1))[..., 0, 0].T
+        for places in ((columns["x"][surveyed], columns["y"][surveyed]), (x, y))
+    )
+    mapped = Limits.of(stack.bands, list(at_samples)).reasons(stack.bands, at_places) == MAPPED
+    return np.column_stack([x, y])[mapped].tolist()
 
 
 def patches_at(sample: Sampler, centres: np.ndarray, shapes: list[PatchShape]) -> dict[str, np.ndarray]:

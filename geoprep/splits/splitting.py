@@ -1,5 +1,6 @@
 """Choose which samples train, validate and test."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,7 @@ from geoprep.runtime.options import Seeded
 from geoprep.runtime.paths import workspace_for
 from geoprep.runtime.progress import log
 from geoprep.splits.balancing import class_counts, deal, deal_evenly
+from geoprep.splits.distances import matched_folds
 from geoprep.splits.layout import Layout
 from geoprep.splits.lines import survey_lines
 from geoprep.splits.saved import Split, SplitSettings
@@ -20,7 +22,7 @@ from geoprep.splits.strata import strata_of
 from geoprep.store.reader import Store
 from geoprep.store.schema import TEST, TRAIN, VALIDATION
 
-METHODS = ("block", "line", "group", "random")
+METHODS = ("block", "knndm", "line", "group", "random")
 _TRIALS = 10
 _FEWEST_GROUPS = 5  # to split by group unasked
 _LEAST_TRAINING_SHARE = 0.25  # of the training samples must outlast the buffer
@@ -30,7 +32,8 @@ _LEAST_TRAINING_SHARE = 0.25  # of the training samples must outlast the buffer
 class SplitChoices(Seeded):
     by: str | None = field(
         default=None,
-        doc='"block" (the default), "line" (straight legs of the tracks), "group" or "random". Images that came with '
+        doc='"block" (the default), "knndm" (folds, by default 5, as far from training labels as the map is), "line" '
+        '(straight legs of the tracks), "group" or "random". Images that came with '
         'a test set keep it ("own") unless another way is named.',
     )
     test: float = field(default=0.2, doc="The share of labelled samples to test on.")
@@ -43,6 +46,8 @@ class SplitChoices(Seeded):
 def split_store(opened: Store, choices: SplitChoices) -> Split:
     """Choose a split, and write it into the store."""
     test, validation, folds = choices.test, choices.validation, choices.folds
+    if choices.by == "knndm" and folds is None:
+        folds = 5
     own = "own_test" in opened and folds is None
     by = choices.by or ("own" if own else _default_method(opened))
     require_choice("--by", by, [*METHODS, "own"] if own else METHODS)
@@ -56,7 +61,7 @@ def split_store(opened: Store, choices: SplitChoices) -> Split:
         require_range("--block-size", choices.block_size, 1e-6, 1e7)
     if "own_test" in opened and by != "own":
         log.warning("This replaces the data set's own test split, so scores will not compare with published ones.")
-    if by in ("block", "line") and "x" not in opened:
+    if by in ("block", "knndm", "line") and "x" not in opened:
         raise GeoprepError(f"{opened.path} has no positions, so it cannot be split by {by}. Use --by group or random.")
     settings = SplitSettings(by, test, validation, folds, choices.block_size, (0, 0), choices.buffer, choices.seed)
     chosen = _Splitter.of(opened, settings).best()
@@ -71,7 +76,7 @@ def _default_method(store: Store) -> str:
     return "group" if len(np.unique(store["group"])) >= _FEWEST_GROUPS else "random"
 
 
-def ensure_split(store: Store, seed: int) -> None:
+def ensure_split(store: Store, seed: int, folds: int | None = None) -> None:
     """Make the default split if there is none. Of several jobs that start together, one makes it and the rest wait."""
     if "split" in store:
         return
@@ -79,7 +84,12 @@ def ensure_split(store: Store, seed: int) -> None:
         store.refresh()
         if "split" not in store:
             log.warning("%s has no split; making the default one.", display_name(store))
-            split_store(store, SplitChoices(seed=seed))
+            try:
+                split_store(store, SplitChoices(seed=seed, folds=folds))
+            except GeoprepError:  # too few places for so many folds
+                if folds is None:
+                    raise
+                split_store(store, SplitChoices(seed=seed))
 
 
 def split_for_training(store: Store) -> Split:
@@ -126,6 +136,10 @@ class _Splitter:
         random = np.random.default_rng(self.settings.seed)
         if self.settings.by == "own":
             return self._round_own_test(random)
+        if self.settings.by == "knndm":
+            assert self.layout and self.settings.folds
+            parts = matched_folds(self.store, self.layout, self.settings.folds, random)
+            return self._finished(self.settings, parts.astype(np.int8))
         codes = np.array(list(self.shares), np.int8)
         shares = np.array(list(self.shares.values()))
         if self.settings.by == "random":
@@ -154,7 +168,7 @@ class _Splitter:
         """Each sample's unit, once for every trial. Blocks start from a new origin each time."""
         trials = _TRIALS if len(self.classes) < 200_000 else 2
         if self.settings.by != "block":
-            yield from [(self.settings, self._track_units())] * trials
+            yield from itertools.repeat((self.settings, self._track_units()), trials)
             return
         assert self.layout
         sizes = [self.settings.block_size or self.layout.block_size()]

@@ -44,7 +44,7 @@ _SPECS = {
     "rover": ArraySpec(np.uint8, 0, (SAMPLE, "y_mask", "x_mask")),
     "tags": ArraySpec(np.int8, UNLABELLED, (SAMPLE, "tag"), names_field="tags"),
     "values": ArraySpec(np.float32, np.nan, (SAMPLE, "value"), names_field="values"),
-    "context": ArraySpec(np.float32, np.nan, (SAMPLE, "feature")),
+    "context": ArraySpec(np.float32, np.nan, (SAMPLE, "feature"), names_field="context"),
 }
 NAMES_FIELDS = {name: spec.names_field for name, spec in _SPECS.items() if spec.names_field}
 

@@ -163,7 +163,7 @@ class Store:
         facts = {
             "type": "store",
             "path": display_name(self),
-            **header.to_json(),
+            **{key: value for key, value in header.to_json().items() if key != "map_places"},
             "band_texts": [str(band) for band in header.band_info],
             "samples": len(self),
             "labelled": int(self.labelled().sum()),

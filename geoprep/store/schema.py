@@ -57,6 +57,8 @@ class Header:
     tags: list[str] = field(default_factory=list)
     values: list[str] = field(default_factory=list)  # the names of the continuous targets
     shares: bool = False  # whether those are shares that sum to 1
+    context: list[str] = field(default_factory=list)  # the names of that array's columns
+    map_places: list[list[float]] = field(default_factory=list)  # random (x, y) of the ground that would be mapped
     sources: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -1,5 +1,6 @@
 from .api.demo import demo as demo
 from .api.embed import embed as embed
+from .api.evaluate import Metrics as Metrics
 from .api.evaluate import evaluate as evaluate
 from .api.export import export as export
 from .api.predict import predict as predict

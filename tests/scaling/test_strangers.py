@@ -45,7 +45,7 @@ def jobs(folder):
         "report": ("o.html", ["o.css", "o_files/a.png"], lambda **o: geoprep.report(run, **o)),
         "embed": ("o.npz", ["o.npy", "o.csv"], lambda **o: geoprep_models.embed(run, store, **o)),
         "suggest": ("o.csv", beside_layers[1:], lambda **o: geoprep_models.suggest(run, count=2, **o)),
-        "defisheye": ("o", in_folder, lambda **o: geoprep.defisheye(folder / "mars/images", lens="equal-area", **o)),
+        "defisheye": ("o", in_folder, lambda **o: geoprep.defisheye(folder / "mars/images", lens="equalarea", **o)),
         "train": ("o", in_folder, lambda **o: geoprep_models.train("simclr", store, set=TINY, **o)),
     }
 

@@ -30,6 +30,9 @@ def patches(
     random: Annotated[int, Option(metavar="N", help="Add unlabelled samples at random valid places.")] = 0,
     size: Annotated[list[int] | None, Option(metavar="N", help="Patch widths in cells.  [default: 16 32]")] = None,
     scale: Annotated[list[int] | None, Option(metavar="K", help="Also cut with cells K times as wide.")] = None,
+    context: Annotated[
+        bool | None, Option(help="Store the terrain out to 100 cells.  [default: if the points have labels]")
+    ] = None,
     min_valid: Annotated[float, Option(help="The share of cells that must have data.")] = 0.5,
     layer: options.Layers = None,
     kind: options.Kind = None,

@@ -9,7 +9,7 @@ from geoprep_cli.printing import show
 
 def split(
     store: options.StorePath,
-    by: Annotated[str | None, Option(metavar="block|line|group|random", help="[default: block]")] = None,
+    by: Annotated[str | None, Option(metavar="block|knndm|line|group|random", help="[default: block]")] = None,
     test: Annotated[float, Option(help="The share to test on.")] = 0.2,
     validation: Annotated[float, Option(help="The share to validate on.")] = 0.1,
     folds: Annotated[int | None, Option(metavar="K", help="Make K folds instead.")] = None,

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from geoprep.context import CONTEXT, POSITION
 from geoprep.runtime.arguments import PathLike
 from geoprep.runtime.errors import require_choice
 from geoprep.runtime.options import Input, MayWrite, command
-from geoprep.runtime.staging import staged
+from geoprep.runtime.staging import check_output, staged
 from geoprep.store.reader import Store
 from geoprep_models.api.options import RUN_DOC, UsesRun
 from geoprep_models.data.subsets import usable_samples
@@ -28,7 +29,8 @@ class EmbedOptions(MayWrite, UsesRun):
 def embed(options: EmbedOptions) -> np.ndarray:
     """Compute each sample's features.
 
-    `out` may end in .npy (the features alone), .npz or .parquet (with each sample's id, position and label).
+    `out` may end in .npy (the features alone), .npz or .parquet (with each sample's id, position and label), or
+    .csv: a table for R, with the targets and, if the store has a context, its predictors by name.
 
     Returns:
         The features as (sample, feature), in the store's order.
@@ -43,9 +45,14 @@ def embed(options: EmbedOptions) -> np.ndarray:
     if output is None:
         return _features(model, opened)
     suffix = Path(output.path).suffix.lower()
-    require_choice("The ending of -o", suffix, (".parquet", ".npz", ".npy"))
+    require_choice("The ending of -o", suffix, (".parquet", ".csv", ".npz", ".npy"))
+    check_output(output, "file")
+    values = _features(model, opened)
+    if suffix == ".csv":
+        with staged(output, "file") as draft:
+            _write_table(draft, opened, values[:, : model.encoder().learned_width] if CONTEXT in opened else values)
+        return values
     with staged(output, "file") as draft, draft.open("wb") as file:
-        values = _features(model, opened)
         columns = {name: opened[name] for name in ("id", "x", "y", "label") if name in opened}
         if suffix == ".npy":
             np.save(file, values)
@@ -57,6 +64,25 @@ def embed(options: EmbedOptions) -> np.ndarray:
             table = pd.DataFrame(columns | {"id": columns["id"].astype(object)})
             table.join(pd.DataFrame(values).add_prefix("feature_")).to_parquet(file)
     return values
+
+
+def _write_table(path: Path, store: Store, learned: np.ndarray) -> None:
+    import pandas as pd
+
+    from geoprep.tables.writing import write_csv
+
+    header = store.header
+    facts = {name: store[name].tolist() for name in ("id", "group", "x", "y", "fold") if name in store}
+    if header.classes:
+        facts["class"] = np.array([*header.classes.names, None], object)[
+            header.classes.indices(store["label"])
+        ].tolist()
+    parts = [pd.DataFrame(facts)]
+    if header.values:
+        parts.append(pd.DataFrame(store["values"], columns=header.values))
+    if header.context:
+        parts.append(pd.DataFrame(store[CONTEXT], columns=header.context).iloc[:, : -len(POSITION)])
+    write_csv(path, pd.concat([*parts, pd.DataFrame(learned).add_prefix("feature_")], axis=1))
 
 
 def _features(model: SampleModel, store: Store) -> np.ndarray:

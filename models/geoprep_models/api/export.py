@@ -25,8 +25,8 @@ class ExportOptions(Writes, UsesRun):
 def export(options: ExportOptions) -> Path:
     """End `out` with .onnx for the model, or with .gpkg or .parquet for the test samples with their predictions.
 
-    The ONNX model takes the store's arrays by name, with NaN for no data, and gives calibrated probabilities (or
-    features, if it has no classes). It is checked against torch with onnxruntime before it is kept.
+    The ONNX model takes the store's arrays by name, with NaN for no data, and gives calibrated probabilities or
+    values (or features, if it had no labels). It is checked against torch with onnxruntime before it is kept.
 
     Returns:
         The file's path.

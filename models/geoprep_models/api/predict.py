@@ -2,37 +2,60 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+import rasterio
 import torch
 
+import geoprep
 from geoprep.bands import require_suitable
+from geoprep.limits import Limits
 from geoprep.raster.options import Rasters, ReadsLayers
 from geoprep.raster.reading.source import MAP_TAG, RasterLike
 from geoprep.raster.stack import Stack
 from geoprep.raster.writing.blocks import require_geotiff_name, write_cogs
-from geoprep.results.areas import write_areas
-from geoprep.results.map import Map
-from geoprep.runtime.arguments import PathLike, as_list
+from geoprep.results.areas import Areas
+from geoprep.results.map import Map, MapFacts
+from geoprep.results.score_tables import lack_of_skill
+from geoprep.runtime.arguments import PathLike, as_list, display_name
 from geoprep.runtime.checksums import checksum
+from geoprep.runtime.command_lines import command_line
 from geoprep.runtime.errors import GeoprepError, listing, require_range
 from geoprep.runtime.journal import Journal
+from geoprep.runtime.json_files import write_json
 from geoprep.runtime.options import Input, Resumable, Scalable, Seeded, command
 from geoprep.runtime.paths import as_path
 from geoprep.runtime.progress import log
 from geoprep.runtime.sizes import Size
-from geoprep.runtime.staging import check_output, staged
+from geoprep.runtime.staging import check_output, scratch_folder, staged
 from geoprep.runtime.workers import Workers
+from geoprep.tables.writing import write_csv
 from geoprep_models.api.options import RUN_DOC, UsesRun
 from geoprep_models.inference.blending import Blender
+from geoprep_models.inference.extent import Extent, limits_of
 from geoprep_models.inference.layers import Layers, ModelLayers
+from geoprep_models.inference.map_facts import commands_behind, labels_on
 from geoprep_models.inference.placing import model_grid
 from geoprep_models.inference.sliding import Slider, runs_densely
 from geoprep_models.runs.run import Run
 
 _DEFAULT_STRIDE, _DEFAULT_TYPES = 4, 8
-_FOR_RASTERS = ("layer", "like", "stride", "types", "polygons", "kind", "nodata", "z_unit", "negate", "raster_crs")
+_FOR_RASTERS = (
+    "layer",
+    "like",
+    "stride",
+    "types",
+    "area",
+    "extrapolate",
+    "polygons",
+    "kind",
+    "nodata",
+    "z_unit",
+    "negate",
+    "raster_crs",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +75,12 @@ class PredictOptions(Resumable, ReadsLayers, Scalable, Seeded, UsesRun):
     types: int | None = field(
         default=None, doc="Map this many kinds of terrain instead of classes. A run without labels maps 8."
     )
+    area: Input[Any] = field(default=None, doc="Polygons outside which nothing is mapped.")
+    extrapolate: bool = field(
+        default=False,
+        doc="Also map what is unlike the labels: land, other heights, gaps in a layer and categories without a label.",
+    )
+    min_area: float | None = field(default=None, doc="The smallest polygon, in hectares; by default 9 cells.")
     polygons: bool = field(default=False, doc="Also write the classes as a GeoPackage.")
     report: bool = field(default=True, doc="Also write a web page with the maps.")
     overlays: bool = field(default=False, doc="For images, also write each with its mask over it, in a subfolder.")
@@ -59,6 +88,9 @@ class PredictOptions(Resumable, ReadsLayers, Scalable, Seeded, UsesRun):
     def __post_init__(self) -> None:
         require_range("--stride", 1 if self.stride is None else self.stride, 1, 256)
         require_range("--types", 2 if self.types is None else self.types, 2, 100)
+        require_range("--min-area", self.min_area or 0, 0, 1e9)
+        if self.min_area is not None and not self.polygons:
+            raise GeoprepError("--min-area has no use without --polygons. Give both or neither.")
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
         given = ["--" + name.replace("_", "-") for name in names if name in self.provenance]
@@ -68,7 +100,7 @@ class PredictOptions(Resumable, ReadsLayers, Scalable, Seeded, UsesRun):
 
 @command(PredictOptions)
 def predict(options: PredictOptions) -> Map | Path | Size:
-    """Write a class COG to `out` and, beside it, the layers that say where it can be trusted.
+    """Write a COG of classes or values to `out` and, beside it, the layers that say where it can be trusted.
 
     A run on camera images takes a folder instead, and writes a folder of masks with the same stems.
 
@@ -118,6 +150,8 @@ def _pictures(run: Run, options: PredictOptions, device: torch.device, pool: Wor
 def _map(run: Run, options: PredictOptions, device: torch.device, pool: Workers) -> Map | Size:
     require_geotiff_name(options.out)
     options.refuse(("overlays",), "maps rasters")
+    if run.spec.values and not options.types:
+        options.refuse(("polygons",), "maps values")
     if not options.dry_run:
         check_output(options.output, "file")
     with options.open_stack(options.rasters, expected=run.inputs.bands) as stack:
@@ -126,7 +160,7 @@ def _map(run: Run, options: PredictOptions, device: torch.device, pool: Workers)
             raw_bytes = sum(product.raw_bytes for product in layers.products().values())
             return Size(layers.grid.height * layers.grid.width, "cells", raw_bytes)
         asked = [name for name in ("polygons", "report") if getattr(options, name)]
-        companions = Map(options.output.final).companions([*layers.products(), "areas", *asked])
+        companions = Map(options.output.final).companions([*layers.products(), "areas", "facts", *asked])
         with staged(options.output.reading(stack.source_names), "file", companions=companions) as draft:
             drafted = Map(draft)
             synthetic = run.facts.store.synthetic or stack.synthetic
@@ -136,32 +170,67 @@ def _map(run: Run, options: PredictOptions, device: torch.device, pool: Workers)
             }
             journal = Journal(draft, options.resume_key(stack.source_paths), checksum(run.path / "model.safetensors"))
             write_cogs(products, layers, pool, layers.answers.block, journal)
-            write_areas(drafted)
+            _describe(drafted, run, stack, options, pool)
             if options.polygons:
                 from geoprep.results.outlines import write_polygons
 
-                write_polygons(drafted)
+                write_polygons(drafted, options.min_area, scratch_folder(draft))
             if options.report:
                 from geoprep.reports.page import map_report
 
-                map_report(drafted, run.path if run.task.outputs and not options.types else None)
+                map_report(Map(draft), run.path if run.task.outputs and not options.types else None)
     return Map(options.out)
+
+
+def _describe(drafted: Map, run: Run, stack: Stack, options: PredictOptions, pool: Workers) -> None:
+    """Write the map's areas and facts."""
+    areas, metrics = Areas.measured(drafted, pool), None if options.types else run.metrics
+    if not areas.mapped and areas.hectares_left_out:
+        raise GeoprepError(
+            f"All of {stack.base.name} would be left out ({listing(areas.hectares_left_out).lower()}), as it is unlike "
+            f"the labels of {run.path}. Check the rasters; or map it all the same with --extrapolate."
+        )
+    write_csv(drafted.layer("areas"), areas.table(metrics.get("mean_errors", {}) if metrics else {}, run.spec.shares))
+    facts = MapFacts(
+        warnings=[*lack_of_skill(metrics), *stack.notes(drafted.source.grid)],
+        shares=run.spec.shares,
+        left_out=areas.hectares_left_out,
+        applicable=areas.applicable_share,
+        sources=[source.location for source in stack.base.sources],
+        options=options.provenance,
+        commands=[
+            *commands_behind(run),
+            command_line("predict", options.provenance | {"out": display_name(options.out)}),
+        ],
+        versions=run.facts.versions | {"geoprep": geoprep.__version__, "GDAL": rasterio.__gdal_version__},
+        samples=labels_on(drafted.source.grid, run),
+    )
+    write_json(drafted.layer("facts"), asdict(facts))
 
 
 def _layers(run: Run, stack: Stack, options: PredictOptions, device: torch.device, pool: Workers) -> Layers:
     require_suitable(stack.inputs, run.inputs)
     model, grid, stride = run.model().to(device), model_grid(run, stack.base.grid, options.like), options.stride
     aligned = stack.on(grid)
+
+    def extent(step: int, limits: Limits | None) -> Extent:
+        if options.area is None:
+            return Extent(limits, options.extrapolate)
+        from geoprep.raster.polygons import Polygons, read_polygons
+
+        return Extent(limits, options.extrapolate, Polygons(read_polygons(options.area), grid.coarsened(step)))
+
     if run.task.per_pixel:
         options.refuse(("types",) if stride == 1 else ("types", "stride"), "is a segmentation run")
-        return ModelLayers(Blender(model, run.task, aligned, grid), aligned, stack.bands)
+        return ModelLayers(Blender(model, run.task, aligned, grid), aligned, stack.bands, extent(1, limits_of(model)))
     model = run.task.embedder(model)
     if stride is None and not runs_densely(model):
         stride = _DEFAULT_STRIDE
         log.info("This encoder cannot run densely, so each map cell is %d cells wide; see --stride.", stride)
     slider = Slider(model, run.task, stack, grid, stride or 1)
     if run.task.outputs and not options.types:
-        return ModelLayers(slider, aligned, stack.bands)
+        return ModelLayers(slider, aligned, stack.bands, extent(slider.stride, limits_of(model)))
     from geoprep_models.inference.terrain_types import TerrainTypes  # scikit-learn is slow to load
 
-    return TerrainTypes.found(slider, aligned, options.types or _DEFAULT_TYPES, options.seed, pool)
+    count = options.types or _DEFAULT_TYPES
+    return TerrainTypes.found(slider, aligned, extent(slider.stride, None), count, options.seed, pool)

@@ -23,7 +23,7 @@ from geoprep.splits.splitting import ensure_split, split_for_training
 from geoprep.store.reader import Store
 from geoprep_models.data.devices import choose_device
 from geoprep_models.objectives.base import objective_class, spelled_out
-from geoprep_models.recipes.catalogue import load_recipe
+from geoprep_models.recipes.catalogue import changes_training, load_recipe, without_encoder
 from geoprep_models.recipes.schema import Recipe
 from geoprep_models.runs.run import Run
 from geoprep_models.tasks.catalogue import task_of
@@ -34,6 +34,7 @@ from geoprep_models.training.specs import initial_weights, model_spec
 from geoprep_models.training.unused_settings import refuse_unused_settings
 
 _TRAINING_SHARE = 0.8  # of --minutes; the rest is for the probe, the controls and the report
+_ENOUGH_LABELS, _FINE_CELL = 300, 5  # metres
 _ENOUGH_PHOTOS = 1000  # for a photo encoder to learn from nothing
 
 
@@ -87,7 +88,7 @@ def train(options: TrainOptions) -> Run:
                 output = replace(options.output, overwrite=options.overwrite or options.resume)
                 draft = held.enter_context(staged(output, "run", resume_file=CHECKPOINTS))
                 _prepare_checkpoints(draft, out, options.resume, options.overwrite)
-                ensure_split(store, options.seed)
+                ensure_split(store, options.seed, _default_folds(store, recipe))
             except GeoprepError as error:
                 raise from_first(error) from None
         draft, store = from_first(draft), store if rank == 0 else Store(store)  # it may have been split meanwhile
@@ -124,8 +125,15 @@ def _recipe_for(store: Store, options: TrainOptions) -> Recipe:
     with_photos = "has_photo" in store and store["has_photo"].sum() >= _ENOUGH_PHOTOS
     recipe = spelled_out(load_recipe(options.recipe, options.set, with_photos))
     kind = objective_class(recipe)
-    if recipe.network.head == "ensemble" and kind.trains_head:
-        raise GeoprepError(f"{recipe.name} trains its own head, so network.head must be linear.")
+    if recipe.network.head != "linear":
+        if kind.trains_head:
+            raise GeoprepError(f"{recipe.name} trains its own head, so network.head must be linear.")
+        recipe = recipe.model_copy(update={"network": recipe.network.model_copy(update={"head": "process"})})
+    elif recipe.network.encoder == "none":
+        raise GeoprepError("network.encoder=none is for network.head=process.")
+    unpaid = recipe.train_only_if_it_pays and not with_photos and not _training_pays(store, recipe, options)
+    if unpaid or recipe.network.encoder == "none":
+        recipe = without_encoder(recipe)
     if len(as_list(options.store)) > 1 and not kind.takes_several_stores:
         raise GeoprepError(
             f"{recipe.name} takes one store. Put all surveys into one, with several --points or --append."
@@ -133,6 +141,19 @@ def _recipe_for(store: Store, options: TrainOptions) -> Recipe:
     if options.target is not None and not kind.takes_target:
         raise GeoprepError(f"{recipe.name} makes no use of --target. Use segformer-uda.")
     return recipe
+
+
+def _default_folds(store: Store, recipe: Recipe) -> int | None:
+    """Where folds cost little, every label is both tested and learnt from."""
+    cheap = recipe.network.head == "process" and objective_class(recipe).sees_everything
+    return 5 if cheap and store.labelled().any() else None
+
+
+def _training_pays(store: Store, recipe: Recipe, options: TrainOptions) -> bool:
+    """Learned features have helped only with many labels on fine cells. Without labels they are all there is."""
+    labels, cell = int(store.labelled().sum()), max(store.header.cell_metres or (0,))
+    asked = options.init is not None or changes_training(recipe)
+    return asked or not labels or (labels >= _ENOUGH_LABELS and cell <= _FINE_CELL)
 
 
 def _prepare_checkpoints(draft: Path, out: Path, resume: bool, overwrite: bool) -> None:

@@ -32,9 +32,10 @@ def readings(trial: Trial, figures: Sequence[str]) -> tuple[dict[str, dict[str, 
         tested = {kind: trial.features(fold, kind, fold.tested) for kind in kinds}
         for name, parts in inputs.items():
             given, asked = (np.hstack([values[kind] for kind in parts]) for values in (known, tested))
-            examples = Examples(given, trial.truth(fold.known), trial.clusters[fold.known])
-            guesses[name, "linear"].append(linear_probe(examples, asked))
-            guesses[name, "neighbours"].append(nearest_features(examples, asked))
+            labels = trial.truth(fold.known)
+            examples = Examples(given, labels, trial.clusters[fold.known], targets=np.eye(len(trial.legend))[labels])
+            guesses[name, "linear"].append(linear_probe(examples, asked).argmax(axis=1))
+            guesses[name, "neighbours"].append(nearest_features(examples, asked).argmax(axis=1))
             if trial.fine_tuned:
                 guesses[name, "fine_tuned"].append(trial.fine_tuned(trial, fold, parts))
         if len(kinds) > 1:

@@ -15,7 +15,7 @@ from geoprep.runtime.arguments import display_name
 from geoprep.store.reader import Store
 from geoprep_models.evaluation.scores import confusions
 from geoprep_models.networks.models import ModelSpec
-from geoprep_models.networks.running import features
+from geoprep_models.networks.running import features, positions
 from geoprep_models.recipes.schema import Recipe
 
 _FEW_BLOCKS = 8
@@ -53,7 +53,9 @@ class Trial:
 
     def model(self, fold: Fold) -> Any:
         if fold.number not in self._models:
-            self._models = {fold.number: self.load(fold.number, "model")}
+            if self.spec.network.head != "process":  # other models may be large
+                self._models.clear()
+            self._models[fold.number] = self.load(fold.number, "model")
         return self._models[fold.number]
 
     def features(self, fold: Fold, kind: str, samples: np.ndarray) -> np.ndarray:
@@ -68,6 +70,15 @@ class Trial:
             values = np.vstack([values, features(self.model(fold).encoder(kind), self.store, new)])
             self._features[key] = done, values = np.sort(done), values[np.argsort(done)]
         return values[np.searchsorted(done, samples)]
+
+    @torch.no_grad()
+    def outputs(self, fold: Fold) -> torch.Tensor:
+        """Of a fold's model for its tested samples, on the model's device."""
+        model = self.model(fold)
+        features, position = self.features(fold, model.modality, fold.tested), positions(model, self.store, fold.tested)
+        return model.answer(
+            *(torch.from_numpy(part).to(model.device) for part in (features, position) if part is not None)
+        )
 
     def truth(self, samples: np.ndarray, store: Store | None = None) -> np.ndarray:
         """Labels, by default of the tested store, as indices into the trial's legend. Classes are matched by name."""

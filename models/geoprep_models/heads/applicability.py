@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from geoprep_models.data.subsets import at_most
-from geoprep_models.heads.folds import Folds
 from geoprep_models.heads.linear import standard_scale
-from geoprep_models.heads.trust import Trust, nearest_distance
+from geoprep_models.heads.process_fitting import spread_out
+from geoprep_models.heads.trust import Trust
 
 _DIMENSIONS = 11
-_MOST_REFERENCES, _MOST_CANDIDATES = 512, 5000
+_MOST_REFERENCES = 512
+_REACH = 0.75
 _DEPTH_WEIGHT = 0.35  # beside a total deviation of 1 in all other features
 _FULL_SHARE_FROM = 16  # given features; depth alone counts for less than all the learned ones
 
@@ -30,7 +30,7 @@ class Space:
         mean = features.mean(axis=0)
         scale = 1 / np.concatenate([standard_scale(part) for part in np.hsplit(features, [learned]) if part.size])
         given = np.arange(len(mean)) >= learned
-        weight = np.where(given, 1 / max(int(given.sum()), _FULL_SHARE_FROM), 1 / learned)
+        weight = np.where(given, 1 / max(int(given.sum()), _FULL_SHARE_FROM), 1 / max(learned, 1))
         if labels is not None:
             weight = weight * (0.02 + _explained((features - mean) * scale, labels))
         scale = scale * np.sqrt(weight / weight.sum())
@@ -52,32 +52,9 @@ def _explained(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.clip(1 - (within + 1e-6) / (known.var(axis=0) + 1e-6), 0, 1)
 
 
-def fit_applicability(trust: Trust, space: Space, features: np.ndarray, folds: Folds) -> None:
-    """The area reaches to Q3 + 1.5 IQR of the distances from held-out training samples to the others."""
-    places = torch.from_numpy(space.places(features))
-    kept = _spread_out(places.numpy())
-    distances = [
-        nearest_distance(places[held], places[others]).numpy()
-        for fitting, held in folds
-        if len(others := np.intersect1d(fitting, kept))
-    ]
-    if not distances:
-        return
-    low, high = np.percentile(np.concatenate(distances), [25, 75])
-    state = {
-        "weight": space.weight,
-        "bias": space.bias,
-        "reference": places[kept],
-        "farthest": high + 1.5 * (high - low),
-    }
+def fit_applicability(trust: Trust, space: Space, features: np.ndarray) -> None:
+    """The area reaches a fixed way from the labels. A reach taken from the gaps between them would grow with those."""
+    places = space.places(features)
+    reference = places[spread_out(places, _MOST_REFERENCES)]
+    state = {"weight": space.weight, "bias": space.bias, "reference": reference, "farthest": _REACH}
     trust.load_state_dict({name: torch.as_tensor(value).float() for name, value in state.items()}, strict=False)
-
-
-def _spread_out(places: np.ndarray) -> np.ndarray:
-    """A few samples that leave no other far from one of them. Every cell of a map is compared with each."""
-    candidates, kept = at_most(len(places), _MOST_CANDIDATES), []
-    places, gaps = places[candidates], np.full(len(candidates), np.inf)
-    for _ in range(min(_MOST_REFERENCES, len(candidates))):
-        kept.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, np.square(places - places[kept[-1]]).sum(axis=1))
-    return np.unique(candidates[kept])

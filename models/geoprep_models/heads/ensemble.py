@@ -1,14 +1,14 @@
-"""A logistic regression and a forest, as tensors."""
+"""The head of format-1 `habitat` runs. It is loaded, and no longer fitted."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from geoprep.runtime.jit import kernel
-from geoprep_models.heads.base import Examples, Fitted, Head
-from geoprep_models.heads.ensemble_fitting import FLOOR, MOST_DEPTH, fit_ensemble
-from geoprep_models.heads.folds import Folds
+from geoprep_models.heads.base import Fitted, Head
 
+FLOOR = 0.01  # added to each member's probabilities, so that neither can veto a class
+MOST_DEPTH = 10
 _ROWS_AT_ONCE = 128
 
 
@@ -29,18 +29,12 @@ class Ensemble(Fitted, Head):
     children_of: Tensor  # (node, at or under the threshold / over it)
     votes: Tensor  # (node, class), already divided by the number of trees
 
-    def __init__(self, classes: int, learned: int) -> None:
+    def __init__(self) -> None:
         numbers = {name: torch.zeros(0) for name in ("weight", "bias", "forest_share", "offset", "threshold", "votes")}
         places = {name: torch.zeros(0, dtype=torch.int64) for name in ("roots", "depths", "feature", "children_of")}
         super().__init__(**numbers, **places)
-        self._classes, self._learned = classes, learned
 
-    def fit(self, known: Examples, choosing: Folds, calibrating: Folds) -> np.ndarray:
-        state, logits = fit_ensemble(known, self._classes, self._learned, choosing, calibrating)
-        self.load_state_dict(state)
-        return logits
-
-    def finish(self, projected: Tensor) -> Tensor:
+    def finish(self, projected: Tensor, position: Tensor | None = None) -> Tensor:
         logits, inputs = projected[:, : len(self.offset)], projected[:, len(self.offset) :]
         compiled = inputs.device.type == "cpu" and not torch.compiler.is_compiling()
         votes = self._compiled_votes(inputs) if compiled else self.traced_votes(inputs)

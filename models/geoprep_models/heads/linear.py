@@ -20,7 +20,7 @@ _PENALTIES = (1000.0, 100.0, 10.0, 1.0)
 _MOST_CHOOSING, _MOST_FITTING = 3000, 50_000
 
 
-class LinearHead(nn.Linear, Head):
+class LinearHead(Head, nn.Linear):
     bias: nn.Parameter
 
     def fit(self, known: Examples, choosing: Folds, calibrating: Folds) -> np.ndarray:

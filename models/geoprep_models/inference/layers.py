@@ -8,13 +8,17 @@ import torch
 from torch import Tensor
 
 from geoprep.bands import Band, height_index
+from geoprep.limits import LAND, LEFT_OUT, MAPPED, OUTSIDE_AREA
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.stack import AlignedStack
 from geoprep.raster.writing.products import Product
 from geoprep.results.map import APPLICABILITY, HEIGHT_BANDS, ground_product, pooled_ground
 from geoprep_models.inference.blending import Blender
+from geoprep_models.inference.extent import Extent
 from geoprep_models.inference.sliding import Slider
 from geoprep_models.tasks.base import Layer
+
+_EVERYWHERE = ("left_out", "novelty", "applicability", "ground")
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Layers[Answers: Slider | Blender](ABC):
     answers: Answers
     cells: AlignedStack
     bands: list[Band]
+    extent: Extent
 
     @property
     def grid(self) -> Grid:
@@ -34,12 +39,12 @@ class Layers[Answers: Slider | Blender](ABC):
         """By the layer's name, the main one first."""
 
     @abstractmethod
-    def values(self, window: Window, known: np.ndarray) -> dict[str, Tensor]:
-        """By layer, as (known cell) or (known cell, band)."""
+    def values(self, window: Window, known: np.ndarray, strange: np.ndarray) -> dict[str, Tensor]:
+        """By layer, as (known cell) or (known cell, band). `strange` are those that lie beyond the run's limits."""
 
     def product(self, layer: Layer) -> Product:
         if layer.codes is None:
-            return Product(self.grid, layer.bands)
+            return Product(self.grid, layer.bands, declared=[Band(name) for name in layer.bands])
         dtype = np.uint8 if layer.codes < 255 else np.uint16
         return Product(self.grid, layer.bands, dtype, np.iinfo(dtype).max, layer.legend)
 
@@ -49,16 +54,23 @@ class Layers[Answers: Slider | Blender](ABC):
         stride = self.answers.stride
         inputs, place = self.cells.read(Window(*(side * stride for side in window))), height_index(self.bands) or 0
         heights = inputs[place] * np.float32(self.bands[place].upward_metres)
-        known = ~np.isnan(inputs[0, stride // 2 :: stride, stride // 2 :: stride])
-        values = self.values(window, known) if known.any() else {}
+        middles = inputs[:, stride // 2 :: stride, stride // 2 :: stride]
+        surveyed, reasons = ~np.isnan(middles[0]), self.extent.reasons(window, self.bands, middles)
+        # Ground that is only unlike the labels keeps its novelty, since that is where the next dive should go.
+        known, mapped = surveyed & (reasons != LAND) & (reasons != OUTSIDE_AREA), surveyed & (reasons == MAPPED)
+        values = self.values(window, known, self.extent.is_strange(self.bands, middles)[known]) if known.any() else {}
         blocks = []
         for name, product in self.products().items():
             bands = len(product.bands[len(HEIGHT_BANDS) :] if name == "ground" else product.bands)
             cells = np.full((bands, window.height, window.width), product.nodata, product.dtype)
-            if values and known.all():
+            if name == "left_out":
+                cells[0, surveyed & ~mapped] = reasons[surveyed & ~mapped]
+            elif values and known.all():
                 cells.reshape(bands, -1)[:] = values[name].cpu().numpy().T
             elif values:
                 cells[:, known] = values[name].cpu().numpy().T
+            if name not in _EVERYWHERE and (known & ~mapped).any():
+                cells[:, ~mapped] = product.nodata
             blocks.append(pooled_ground(cells, heights, self.grid) if name == "ground" else cells)
         return blocks
 
@@ -69,17 +81,18 @@ class ModelLayers(Layers[Slider | Blender]):
     def products(self) -> dict[str, Product]:
         model = self.answers.model
         products = {name: self.product(layer) for name, layer in self.answers.task.layers(model).items()}
+        products["left_out"] = self.product(Layer(("left out",), max(LEFT_OUT.values), LEFT_OUT))
         if model.trust.has_area:
             products["applicability"] = self.product(Layer(("applicability",), 1, APPLICABILITY))
             products["novelty"] = self.product(Layer(("novelty",)))
             products["ground"] = ground_product(self.grid, len(model.trust.bias))
         return products
 
-    def values(self, window: Window, known: np.ndarray) -> dict[str, Tensor]:
+    def values(self, window: Window, known: np.ndarray, strange: np.ndarray) -> dict[str, Tensor]:
         model, (estimates, places) = self.answers.model, self.answers.at(window, known)
         values = self.answers.task.layer_values(model, estimates)
         if places is not None:
-            novelty = model.trust.novelty(places)
+            novelty = model.trust.novelty(places).maximum(2 * torch.from_numpy(strange).to(places))
             need = values["doubt"] + novelty.clamp(max=2).square()
             values |= {"novelty": novelty, "applicability": novelty <= 1, "ground": torch.column_stack([need, places])}
         return values

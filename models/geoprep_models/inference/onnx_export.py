@@ -32,12 +32,17 @@ class _Exported(nn.Module):
 def _examples(model: Model, count: int) -> tuple[Tensor, ...]:
     """Noise on the scale of the training data, with a gap in each raster."""
     random, examples = torch.Generator().manual_seed(count), []
-    for spec in model.spec.inputs.values():
+    for spec in (array for name, array in model.spec.inputs.items() if name in model.arrays):
         mean, step = (torch.tensor(values).view(-1, 1, 1) for values in (spec.mean, spec.step))
         values = mean + step * torch.randn(count, *spec.shape, generator=random)
         if not spec.camera:
             values[0, :, :2, :3] = torch.nan
         examples.append(values)
+    if context := model.spec.context:
+        centre, spread = torch.tensor(context.centre), torch.tensor(context.spread)
+        predictors = centre + spread * torch.randn(count, len(centre), generator=random)
+        predictors[0, -1] = torch.nan
+        examples.append(torch.cat([predictors, model.get_buffer("head.origin").expand(count, -1)], dim=1))
     return tuple(examples)
 
 
@@ -67,10 +72,14 @@ def export_onnx(model: Model, task: Task[Any], path: Path) -> None:
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()  # stack traces, with the paths of this computer
         facts = task.output_facts() | {"bands": model.spec.bands, "cell_metres": model.spec.cell_metres}
+        if model.spec.context and model.classes:
+            facts["class_favour"] = model.get_buffer("head.favour").tolist()
         program.model.metadata_props.update({name: json.dumps(value) for name, value in facts.items()})
         program.save(path, external_data=False)
         examples = _examples(model, 5)
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level = 3  # errors only
+        session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
         theirs = session.run(None, {name: part.numpy() for name, part in zip(model.arrays, examples, strict=True)})[0]
         ours = exported(*examples).numpy()
     if not np.allclose(theirs, ours, rtol=_TOLERANCE, atol=_TOLERANCE):

@@ -17,6 +17,7 @@ from geoprep.runtime.workers import Workers
 from geoprep.samples.patches import Cutter
 from geoprep.store.schema import PatchShape
 from geoprep_models.heads.applicability import Space
+from geoprep_models.inference.extent import Extent
 from geoprep_models.inference.layers import Layers
 from geoprep_models.inference.sliding import Slider
 from geoprep_models.tasks.base import Layer
@@ -30,7 +31,9 @@ class TerrainTypes(Layers[Slider]):
     centres: np.ndarray  # the commonest type first
 
     @classmethod
-    def found(cls, slider: Slider, cells: AlignedStack, count: int, seed: int, pool: Workers) -> TerrainTypes:
+    def found(
+        cls, slider: Slider, cells: AlignedStack, extent: Extent, count: int, seed: int, pool: Workers
+    ) -> TerrainTypes:
         base = slider.stack.base
         x, y = Cutter(slider.stack, [PatchShape(1)], 1).random_places(_SAMPLES, seed, pool)
         if not len(x):
@@ -42,7 +45,12 @@ class TerrainTypes(Layers[Slider]):
         clusters = KMeans(count, n_init=4, random_state=seed).fit(space.places(features))
         order = np.argsort(-np.bincount(clusters.labels_, minlength=count), kind="stable")
         return cls(
-            slider, cells, slider.stack.bands, space, clusters.cluster_centers_[order].astype(np.float32).round(5)
+            slider,
+            cells,
+            slider.stack.bands,
+            extent,
+            space,
+            clusters.cluster_centers_[order].astype(np.float32).round(5),
         )
 
     def products(self) -> dict[str, Product]:
@@ -51,9 +59,9 @@ class TerrainTypes(Layers[Slider]):
         types = self.product(Layer(("class",), len(numbers), legend))
         return {"classes": types, "ground": ground_product(self.grid, len(self.space.bias))}
 
-    def values(self, window: Window, known: np.ndarray) -> dict[str, Tensor]:
+    def values(self, window: Window, known: np.ndarray, strange: np.ndarray) -> dict[str, Tensor]:
         parts = self.space.weight, self.space.bias, self.centres
         weight, bias, centres = (torch.from_numpy(part).to(self.answers.model.device) for part in parts)
-        places = self.answers.projected(window, known, weight) + bias
+        places = self.answers.projected(window, known, weight)[0] + bias
         need = torch.ones_like(places[:, 0])
         return {"classes": torch.cdist(places, centres).argmin(dim=1) + 1, "ground": torch.column_stack([need, places])}

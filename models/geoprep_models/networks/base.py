@@ -1,11 +1,13 @@
 """What every encoder provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 
 from geoprep_models.data.augment import Warp
 from geoprep_models.data.batches import Batch
+from geoprep_models.heads.base import Columns
 from geoprep_models.recipes.schema import Augment
 
 
@@ -19,7 +21,13 @@ class Encoder(nn.Module, ABC):
     width: int
     learned_width: int
     level: int | None = None  # the feature that is the depth or height
+    levels: Sequence[int] = ()  # the features that are each band's own value
+    flags: Sequence[int] = ()  # those that say which category a sample lies on
     frozen = False
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.width, self.learned_width, list(self.levels), list(self.flags))
 
     @abstractmethod
     def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:

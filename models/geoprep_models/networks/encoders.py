@@ -31,6 +31,7 @@ class PatchEncoder(Encoder):
             if network.encoder == "compact"
             else ReliefTrunk(spec, network.encoder, network.pretrained)
             for name, spec in specs.items()
+            if network.encoder != "none"
         }
         self.trunks = nn.ModuleDict(trunks)
         first = specs[self.arrays[0]]
@@ -44,11 +45,12 @@ class PatchEncoder(Encoder):
         self.width = self.learned_width + sum(part.width for part in statistics.values()) + 4 * first.shape[0]
         self.sizes = {name: spec.shape[1] for name, spec in specs.items()}
         self.level = self.width - 4
-        self.runs_densely = network.encoder == "compact"
+        self.levels = range(self.level, self.level - 4 * first.shape[0], -4)
+        self.runs_densely = network.encoder in ("compact", "none")
 
     def view(self, batch: Batch, settings: Augment, warp: Warp | None = None) -> Batch:
         return terrain_view(
-            batch, {name: self.get_buffer(f"step_{name}") for name in self.arrays}, settings, warp, self.aspects
+            batch, {name: self.get_buffer(f"step_{name}") for name in self.sizes}, settings, warp, self.aspects
         )
 
     def normalised(self, batch: Batch) -> Tensor:
@@ -75,11 +77,16 @@ class PatchEncoder(Encoder):
         return torch.cat([*statistics, steps.flip(1).flatten(1, 2)], dim=1)  # the first band's come last
 
     def forward(self, batch: Batch) -> Tensor:
-        return torch.cat([self.learned(batch), self._given(batch, dict.fromkeys(self.arrays, 1)).flatten(1)], dim=1)
+        learned = (trunk(batch[name]) for name, trunk in self.trunks.items())
+        return torch.cat([*learned, self._given(batch, dict.fromkeys(self.arrays, 1)).flatten(1)], dim=1)
 
     def dense(self, fields: Batch, gaps: dict[str, int], weight: Tensor) -> Tensor:
         """`weight @ features` for every patch in the fields, as (1, row, column, output)."""
         total = functional.linear(self._given(fields, gaps).movedim(1, -1), weight[:, self.learned_width :])
+        return self.add_learned(total, fields, gaps, weight)
+
+    def add_learned(self, total: Tensor, fields: Batch, gaps: dict[str, int], weight: Tensor) -> Tensor:
+        """The trunks' part of `dense`, added to `total` in place."""
         used = 0
         for name, trunk in self.trunks.items():
             assert isinstance(trunk, CompactTrunk)

@@ -9,13 +9,16 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from geoprep.bands import Band, assumed_bands
+from geoprep.context import CONTEXT, POSITION
 from geoprep.labels.legend import Legend
+from geoprep.limits import Limits
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep_models.data.batches import Batch
 from geoprep_models.heads.base import Head
 from geoprep_models.heads.trust import Trust
 from geoprep_models.networks import photo_encoders
 from geoprep_models.networks.base import Encoder
+from geoprep_models.networks.context import ContextEncoder, ContextSpec
 from geoprep_models.networks.encoders import PatchEncoder, TileEncoder
 from geoprep_models.networks.inputs import ArraySpec
 from geoprep_models.networks.mit import MlpDecoder
@@ -30,6 +33,10 @@ class ModelSpec(BaseModel):
     normalisation: dict[str, dict[str, ArraySpec]]  # by kind of input, then array; predictions use the first kind
     classes: list[dict[str, Any]] = []
     tags: list[str] = []
+    values: list[str] = []
+    shares: bool = False  # the values sum to 1
+    context: ContextSpec | None = None
+    limits: Limits | None = None  # format 1 has none
     bands: list[str]
     band_info: list[dict[str, Any]] = []  # format 1 has only the names, and the unit of the first
     cell_metres: tuple[float, float] | None
@@ -72,7 +79,9 @@ def _encoders(spec: ModelSpec, download: bool) -> dict[str, Encoder]:
     network = _network(spec, download)
     built: dict[str, Encoder] = {}
     for kind, arrays in sorted(spec.normalisation.items()):  # "patch" before the "photo" that may share it
-        if kind == "patch":
+        if kind == "patch" and spec.context:
+            built[kind] = ContextEncoder(arrays, network, spec.context, spec.typed_bands)
+        elif kind == "patch":
             built[kind] = PatchEncoder(arrays, network, spec.bands)
         elif not arrays[kind].camera:
             built[kind] = TileEncoder(arrays[kind], network, spec.bands)
@@ -92,7 +101,7 @@ class Model(nn.Module):
 
     def __init__(self, spec: ModelSpec, encoders: dict[str, Encoder]) -> None:
         super().__init__()
-        self.spec, self.modality, self.arrays = spec, spec.modality, list(spec.inputs)
+        self.spec, self.modality, self.arrays = spec, spec.modality, encoders[spec.modality].arrays
         self.encoders = nn.ModuleDict(encoders)
         self.trust = Trust()
 
@@ -108,11 +117,20 @@ class Model(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return self.trust.temperature.device
+
+    @property
+    def tempered(self) -> bool:
+        """Whether calibration gives its logits a temperature."""
+        return True
+
+    def chosen(self, probabilities: Tensor) -> Tensor:
+        """The index of the class that a map shows, from probabilities on axis 1."""
+        return probabilities.argmax(dim=1)
 
     def as_batch(self, inputs: Batch | Tensor) -> Batch:
         batch = {self.arrays[0]: inputs} if isinstance(inputs, Tensor) else inputs
-        if not batch.keys() >= set(self.arrays):
+        if not batch.keys() >= set(self.arrays) or (CONTEXT in self.arrays and batch[CONTEXT].ndim != 2):
             raise GeoprepError(f"This model takes a dict with the arrays {listing(self.arrays)}.")
         return batch
 
@@ -128,11 +146,20 @@ class SampleModel(Model):
         return self.encoder()(self.as_batch(inputs))
 
     def forward(self, inputs: Batch | Tensor) -> Tensor:
-        """Calibrated logits; or features, if the model was trained without any labels."""
-        return self.answer(self.embed(inputs))
+        """Calibrated logits, or values; or features, if the model was trained without any labels."""
+        batch = self.as_batch(inputs)
+        return self.answer(self.embed(batch), batch[CONTEXT][:, -len(POSITION) :] if self.spec.context else None)
 
-    def answer(self, features: Tensor) -> Tensor:
-        return features if self.head is None else self.head(features) / self.trust.temperature
+    def answer(self, features: Tensor, position: Tensor | None = None) -> Tensor:
+        return features if self.head is None else self.head(features, position) / self.trust.temperature
+
+    @property
+    def tempered(self) -> bool:
+        return self.head is None or self.head.tempered
+
+    def chosen(self, probabilities: Tensor) -> Tensor:
+        assert self.head
+        return self.head.chosen(probabilities)
 
 
 class Segmenter(Model):

@@ -1,11 +1,13 @@
 """Run a network over the samples of a store."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from geoprep.context import CONTEXT, POSITION
 from geoprep.store.reader import Store
 from geoprep_models.data.batches import Batch, in_order
 from geoprep_models.networks.base import Encoder
@@ -20,7 +22,7 @@ def outputs(
     call: Callable[[Batch], Tensor] | None = None,
 ) -> Iterator[np.ndarray]:
     """The network's output, batch by batch, in evaluation mode."""
-    was_training, device = network.training, next(network.parameters()).device
+    was_training, device = network.training, next(chain(network.parameters(), network.buffers())).device
     network.eval()
     try:
         for batch in in_order(store, arrays, samples, device):
@@ -35,5 +37,6 @@ def features(encoder: Encoder, store: Store, samples: np.ndarray) -> np.ndarray:
     return np.concatenate([np.empty((0, encoder.width), np.float32), *outputs(encoder, store, encoder.arrays, samples)])
 
 
-def predicted_classes(model: Model, store: Store, samples: np.ndarray) -> np.ndarray:
-    return np.concatenate([logits.argmax(axis=1) for logits in outputs(model, store, model.arrays, samples)])
+def positions(model: Model, store: Store, samples: np.ndarray) -> np.ndarray | None:
+    """What the model's head takes beside the features."""
+    return store.array(CONTEXT).read(samples)[:, -len(POSITION) :] if model.spec.context else None

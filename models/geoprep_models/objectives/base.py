@@ -22,6 +22,7 @@ from geoprep_models.recipes.catalogue import validated
 from geoprep_models.recipes.schema import ObjectiveChoice, Recipe, Section
 from geoprep_models.tasks.base import Task
 from geoprep_models.tasks.classes import Classes
+from geoprep_models.tasks.values import Values
 
 
 class Objective(nn.Module, ABC):
@@ -45,7 +46,7 @@ class Objective(nn.Module, ABC):
     @classmethod
     def task(cls, store: Store, recipe: Recipe) -> type[Task[Any]]:
         """What the model predicts."""
-        return Classes
+        return Values if store.header.values else Classes
 
     @classmethod
     def modalities(cls, store: Store, recipe: Recipe) -> list[str]:
@@ -75,6 +76,8 @@ class Objective(nn.Module, ABC):
 
     def training_labels(self) -> np.ndarray:
         samples = self.context.labelled()
+        if self.context.store.header.values:
+            raise GeoprepError(f"{self.context.recipe.name} learns classes, and this store has values. Use habitat.")
         if len(np.unique(self.context.labels[samples])) < 2:
             raise GeoprepError(
                 f"{self.context.recipe.name} needs training labels of two or more classes, and "

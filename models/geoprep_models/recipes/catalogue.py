@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from geoprep.runtime.arguments import PathLike, as_list
 from geoprep.runtime.errors import GeoprepError, listing
-from geoprep_models.recipes.schema import Recipe
+from geoprep_models.recipes.schema import ObjectiveChoice, Recipe
 
 _FOLDER = Path(__file__).parent
 
@@ -76,6 +76,22 @@ def changed_settings(recipe: Recipe) -> list[str]:
         for name, value in getattr(recipe, section)
         if all(getattr(getattr(origin, section), name) != value for origin in origins)
     ]
+
+
+def changes_training(recipe: Recipe) -> bool:
+    """Whether the user has set anything that only a trained encoder makes use of."""
+    usual = load_recipe(recipe.name if recipe.name in names() else "habitat")
+    schedule = ("epochs", "steps", "batch_size", "learning_rate", "weight_decay", "warmup", "augment")
+    return (
+        any(getattr(recipe, name) != getattr(usual, name) for name in schedule)
+        or recipe.network.model_dump(exclude={"head"}) != usual.network.model_dump(exclude={"head"})
+        or not usual.objective.model_dump().items() <= recipe.objective.model_dump().items()
+    )
+
+
+def without_encoder(recipe: Recipe) -> Recipe:
+    network = recipe.network.model_copy(update={"encoder": "none"})
+    return recipe.model_copy(update={"network": network, "objective": ObjectiveChoice(name="frozen"), "steps": 0})
 
 
 def validated[Model: BaseModel](model: type[Model], content: Any, where: str) -> Model:

@@ -16,14 +16,14 @@ class Data(Section):
 
 
 class Network(Section):
-    encoder: str = "compact"  # or unet, the reference U-Net's; or a timm model's name, such as resnet18
+    encoder: str = "compact"  # or none; unet, the reference U-Net's; or a timm model's name, such as resnet18
     photo_encoder: str = "compact"  # or shared; mit-b0 to mit-b5; a timm name; DINOv2's hub name or ./folder
     photo_size: int = Field(default=64, ge=8, le=2048)
     grey: bool = True  # for camera segmentation: drop the colour, so that different cameras look alike
     width: int = Field(default=24, ge=4, le=512)
     pretrained: bool = False  # download the timm model's weights
-    statistics: bool = False  # give the head fixed terrain statistics of each patch too
-    head: Literal["linear", "ensemble"] = "linear"
+    statistics: bool = False  # give the head fixed terrain statistics; a process head takes the store's context
+    head: Literal["linear", "process", "ensemble"] = "linear"  # the ensemble is format 1's; new runs take the process
     # For tiles. global: by the training mean and deviation. tile: each from 0 to 1. relief: minus each tile's mean.
     scaling: Literal["global", "tile", "relief", "both"] = "both"  # global and tile
     context_dropout: float = Field(
@@ -68,6 +68,7 @@ class Recipe(Section):
     weight_decay: float = Field(default=1e-4, ge=0)
     warmup: float = Field(default=0.05, ge=0, lt=1)  # the share of the schedule
     device: str = "auto"
+    train_only_if_it_pays: bool = False  # else the encoder is left out; see the habitat card
     with_photos: dict[str, Any] = {}  # replaces these sections where the store has 1,000 photos or more
 
     @property

@@ -3,6 +3,7 @@
 import numpy as np
 
 from geoprep.bands import require_suitable
+from geoprep.context import POSITION
 from geoprep.runtime.errors import GeoprepError, listing
 from geoprep.store.inputs import inputs_of
 from geoprep.store.reader import Store
@@ -26,6 +27,8 @@ def require_compatible(run: Run, store: Store) -> None:
             )
     if spec.reads_terrain:
         require_suitable(inputs_of(store), run.inputs)
+    if spec.context and len(store.header.context) != len(spec.context.names) + len(POSITION):
+        raise GeoprepError(f"The model needs the array context, which {store.path} lacks. Cut it with --context.")
 
 
 def _require_same_scale(learnt: tuple[float, float] | None, store: Store) -> None:

@@ -23,7 +23,9 @@ def trial_of(run: Run, store: Store, device: torch.device, unlabelled_too: bool 
     usable, labelled = usable_samples(store, run.spec.modality), run.task.labels_in(store) >= 0
     if not run.task.outputs or not labelled.any():
         lacking = store.path if run.task.outputs else f"The store behind {run.path}"
-        raise GeoprepError(f"{lacking} has no labels, so there is nothing to score. Make it with --label.")
+        raise GeoprepError(
+            f"{lacking} has no labels, so there is nothing to score. Make it with --label, --value or --cover."
+        )
     trial = functools.partial(
         Trial,
         run.facts,
@@ -52,6 +54,10 @@ def trial_of(run: Run, store: Store, device: torch.device, unlabelled_too: bool 
 
 def _joined_legend(run: Run, store: Store) -> Legend:
     mine, theirs = run.spec.legend, store.header.classes
+    if bool(run.spec.values) != bool(store.header.values) or run.spec.shares != store.header.shares:
+        raise GeoprepError(f"{store.path} has another kind of target than {run.path}: --label, --value or --cover.")
+    if run.spec.values and not set(map(name_key, run.spec.values)) & set(map(name_key, store.header.values)):
+        raise GeoprepError(f"{store.path} has none of the values of {run.path}: {listing(run.spec.values)}.")
     new = [name for name in theirs.names if name_key(name) not in map(name_key, mine.names)]
     if len(mine) and len(new) == len(theirs):
         raise GeoprepError(

@@ -70,16 +70,15 @@ class Task[M: Model](ABC):
     def taught(self, context: Context) -> np.ndarray:
         """For each output, whether the fit has examples of it."""
 
-    @abstractmethod
     def validation_scores(self, model: M, context: Context) -> dict[str, float]:
         """Figures to log while an objective trains the head."""
+        return {}
 
     @abstractmethod
     def finished(self, model: M, fits: list[Context], learnt: Learnt) -> list[M]:
         """After the steps: a fitted and calibrated model for each fit that shares this encoder."""
 
-    @abstractmethod
-    def calibrate_from_folds(self, models: list[M], fits: list[Context]) -> None:
+    def calibrate_from_folds(self, models: list[M], fits: list[Context]) -> None:  # noqa: B027
         """The last model has learnt from every label, so it takes its calibration from the folds' models."""
 
     @abstractmethod

@@ -44,7 +44,8 @@ class Categorical[M: Model](Task[M]):
             self.logits_and_truth(model, fit.store, np.flatnonzero((fit.roles == TEST) & (fits[-1].labels >= 0)))
             for model, fit in zip(models[:-1], fits[:-1], strict=True)
         ]
-        calibrate(models[-1].trust, *map(np.concatenate, zip(*parts, strict=True)))
+        logits, labels = map(np.concatenate, zip(*parts, strict=True))
+        calibrate(models[-1].trust, logits, labels, models[-1].tempered)
 
     def metrics(self, trial: Trial, model: np.ndarray, controls: dict[str, np.ndarray]) -> Metrics:
         """From each method's confusions by block."""
@@ -81,7 +82,7 @@ class Categorical[M: Model](Task[M]):
         codes = torch.tensor(self.spec.legend.values, device=estimates.device)
         entropy = torch.special.entr(estimates).sum(dim=1) / math.log(max(len(codes), 2))
         return {
-            "classes": codes[estimates.argmax(dim=1)],
+            "classes": codes[model.chosen(estimates)],
             "probabilities": estimates,
             "entropy": entropy,
             "set_size": model.trust.in_set(estimates).sum(dim=1),
