@@ -51,6 +51,7 @@ def _sections(path: Path) -> list[Section]:
 
 def write_page(page: Path, subjects: list[Path], sections: list[Section]) -> None:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("geoprep.reports", "."), autoescape=True)
+    templates.policies["json.dumps_kwargs"] = {}  # Bokeh needs its keys in their own order
     title = ", ".join(path.resolve().name for path in subjects)
     warnings = dict.fromkeys(warning for section in sections for warning in section.warnings)
     library = next((section.viewer.library for section in sections if section.viewer), "")

@@ -14,7 +14,7 @@ import shapely.geometry
 from geoprep.results.map import Map
 from geoprep.tables.geopackages import write_geopackage
 
-_LEAST_CELLS, _POLYGONS_AT_ONCE = 9, 20_000
+_LEAST_CELLS, _BLOCK, _POLYGONS_AT_ONCE = 9, 2048, 20_000
 
 
 def write_polygons(of: Map, min_area: float | None, scratch: Path) -> None:
@@ -22,18 +22,20 @@ def write_polygons(of: Map, min_area: float | None, scratch: Path) -> None:
     cell = math.prod(of.source.grid.cell_metres) / 1e4
     least = _LEAST_CELLS if min_area is None else max(1, math.ceil(min_area / cell - 1e-6))
     with rasterio.open(of.path) as classes:
-        layout = {key: classes.profile[key] for key in ("width", "height", "dtype", "crs", "transform", "nodata")}
-        with rasterio.open(
-            scratch / "sieved.tif", "w+", "GTiff", count=2, compress="deflate", interleave="band", **layout
-        ) as file:
-            for block in of.source.grid.whole.blocks(512, classes.width):
-                codes = classes.read(1, window=block.ranges)
-                file.write(np.stack([codes, codes != classes.nodata]), window=block.ranges)
-            codes, known = rasterio.band(file, 1), rasterio.band(file, 2)
-            if 1 < least < classes.width * classes.height:
-                rasterio.features.sieve(codes, least, out=codes, mask=known)
-            shapes = rasterio.features.shapes(codes, known, transform=classes.transform)
-            write_geopackage(of.layer("polygons"), (("classes", frame) for frame in _frames(of, shapes, least)))
+        layout = {key: classes.profile[key] for key in ("width", "height", "dtype", "crs", "transform")}
+        layout |= {"count": 2, "compress": "deflate", "interleave": "band", "tiled": True}
+        with rasterio.open(scratch / "sieved.tif", "w", "GTiff", **layout) as file:
+            whole = of.source.grid.whole
+            for block in whole.blocks(_BLOCK, _BLOCK):
+                around = block.grown(min(4 * least, _BLOCK // 2)).overlap(whole) or block
+                codes = classes.read(1, window=around.ranges)
+                known = codes != classes.nodata
+                if 1 < least < codes.size:
+                    codes = rasterio.features.sieve(codes, least, mask=known)
+                file.write(block.relative_to(around).of(np.stack([codes, known])), window=block.ranges)
+    with rasterio.open(scratch / "sieved.tif") as file:  # GDAL traces a band line by line, so no polygon is cut
+        shapes = rasterio.features.shapes(rasterio.band(file, 1), rasterio.band(file, 2))
+        write_geopackage(of.layer("polygons"), (("classes", frame) for frame in _frames(of, shapes, least)))
 
 
 def _frames(of: Map, shapes: Iterator[tuple[dict, float]], least: int) -> Iterator[geopandas.GeoDataFrame]:

@@ -107,10 +107,12 @@ def further_facts(metrics: Metrics) -> list[str]:
     if "tags" in metrics:
         tags = "Tags of {samples:,} test images: macro-F1 {macro_f1:.3f} (majority class: {majority_macro_f1:.3f})."
         lines.append(tags.format(**metrics["tags"]))
+    if "skill" in metrics["test"]:
+        lines.append("Skill is 0 for the training mean given everywhere, and 1 for no error.")
     if "coverage" in metrics["test"]:
         lines.append(f"90% intervals held {metrics['test']['coverage']:.1%} of the tested values.")
     if "brier" in metrics["test"]:
-        lines.append(f"Brier score: {metrics['test']['brier']:.3f}. Skill is 1 less that over the training shares'.")
+        lines.append(f"Brier score: {metrics['test']['brier']:.3f}.")
     if "trust" in metrics:
         trust = metrics["trust"]
         lines.append(

@@ -34,7 +34,7 @@ from geoprep_models.training.specs import initial_weights, model_spec
 from geoprep_models.training.unused_settings import refuse_unused_settings
 
 _TRAINING_SHARE = 0.8  # of --minutes; the rest is for the probe, the controls and the report
-_ENOUGH_LABELS, _FINE_CELL = 300, 5  # metres
+_ENOUGH_LABELS, _FINE_CELL = 200, 5  # metres
 _ENOUGH_PHOTOS = 1000  # for a photo encoder to learn from nothing
 
 

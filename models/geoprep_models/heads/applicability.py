@@ -11,7 +11,7 @@ from geoprep_models.heads.trust import Trust
 
 _DIMENSIONS = 11
 _MOST_REFERENCES = 512
-_REACH = 0.75
+_REACH = 0.6  # in that deviation
 _DEPTH_WEIGHT = 0.35  # beside a total deviation of 1 in all other features
 _FULL_SHARE_FROM = 16  # given features; depth alone counts for less than all the learned ones
 

@@ -91,6 +91,7 @@ class Fitted(nn.Module):
 class Head(nn.Module):
     """A linear map (`weight`, `bias`) and then `finish`, so that the map can be folded into dense inference."""
 
+    folds: ClassVar[int] = 4  # within the training labels
     tempered: ClassVar[bool] = True  # its logits still need a temperature
     weight: Tensor
     bias: Tensor

@@ -21,10 +21,10 @@ def inner_folds(clusters: np.ndarray, count: int = 3) -> Folds:
     return list(GroupKFold(min(count, len(np.unique(groups)))).split(groups, groups=groups))
 
 
-def buffered_folds(store: Store, known: np.ndarray, clusters: np.ndarray) -> Folds:
+def buffered_folds(store: Store, known: np.ndarray, clusters: np.ndarray, count: int) -> Folds:
     """Of places in `known`, kept apart as the test set is."""
     some = at_most(len(known), MOST_HELD_OUT)
-    folds = [(some[fitting], some[held]) for fitting, held in inner_folds(clusters[some], 4)]
+    folds = [(some[fitting], some[held]) for fitting, held in inner_folds(clusters[some], count)]
     if "x" not in store:
         return folds
     layout = Layout.of(store).subset(known)

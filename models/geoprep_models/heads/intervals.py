@@ -30,12 +30,12 @@ class Intervals(Fitted):
     def _widths(self, estimates: Tensor) -> Tensor:
         """In mean errors."""
         place = self._place(estimates)
-        return (self.width[0] + place * (self.width[1] + place * self.width[2])).clamp(min=0.3)
+        return (self.width[0] + place * (self.width[1] + place * self.width[2])).clamp(min=0.5)
 
     def _place(self, estimates: Tensor) -> Tensor:
         return (2 * (estimates - self.span[0]) / (self.span[1] - self.span[0] + 1e-12) - 1).clamp(-1, 1)
 
-    def fit(self, estimates: np.ndarray, truth: np.ndarray, bounds: np.ndarray) -> None:
+    def fit(self, estimates: np.ndarray, truth: np.ndarray, blocks: np.ndarray, bounds: np.ndarray) -> None:
         """With too few errors to judge by, an interval is the target's whole range."""
         self.bounds = torch.from_numpy(bounds.copy())
         self.span = torch.from_numpy(np.percentile(estimates, [2, 98], axis=0) if len(truth) else bounds.copy()).float()
@@ -49,10 +49,12 @@ class Intervals(Fitted):
             shrunk = powers.T @ powers + np.diag([0, 10, 10])
             self.width[:, output] = torch.from_numpy(np.linalg.solve(shrunk, powers.T @ sizes / (sizes.mean() + 1e-30)))
             scaled = errors[known, output] / self._widths(guesses)[known, output].numpy()
-            self.ends[:, output] = torch.from_numpy(_ends(scaled))
+            self.ends[:, output] = torch.from_numpy(_ends(scaled, blocks[known]))
 
 
-def _ends(errors: np.ndarray) -> np.ndarray:
-    tail = (1 - COVERAGE) / 2
+def _ends(errors: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """A few blocks may all err one way, so neither end is let close in, and both widen as the blocks get fewer."""
+    tail, least = (1 - COVERAGE) / 2, np.quantile(np.abs(errors), 0.75)
     low, high = np.quantile(errors, [tail, 1 - tail], method="weibull")
-    return np.array([min(low, 0), max(high, 0)], np.float32)
+    shares = np.unique(blocks, return_counts=True)[1] / len(blocks)
+    return np.array([min(low, -least), max(high, least)], np.float32) * np.float32(1 + np.square(shares).sum())

@@ -28,7 +28,7 @@ class Process(Fitted, Head):
     The linear map gives the linear part, then the scaled terrain, then the levels. Classes are learnt as shares.
     """
 
-    tempered = False
+    folds, tempered = 8, False
     weight: Tensor
     bias: Tensor
     landmarks: Tensor  # (landmark, terrain feature)
@@ -98,7 +98,7 @@ class Process(Fitted, Head):
         if self.link == "logits":
             self.favour = torch.from_numpy(favoured(self.mean.numpy(), estimates))
         else:
-            self.intervals.fit(estimates, held.matrix, self.bounds.numpy())
+            self.intervals.fit(estimates, held.matrix, held.clusters, self.bounds.numpy())
         outputs = self.linked(torch.from_numpy(raw).float()).numpy()
         self.to(device)
         return outputs if calibrating else outputs[:0]

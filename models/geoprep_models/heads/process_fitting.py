@@ -13,10 +13,10 @@ from geoprep_models.heads.linear import standard_scale
 # Each part's prior variance, beside a noise of 1. The first mixture stands unless another is clearly better.
 _USUAL = {"constant": 1, "learned": 1, "levels": 1.5, "flags": 0.5, "terrain": 0.5, "curves": 0.3, "position": 0.3}
 _MIXTURES = (_USUAL, _USUAL | {"learned": 8, "terrain": 4, "curves": 3, "flags": 3}, _USUAL | {"position": 2})
-_EVIDENCE, _FEWEST_BLOCKS = 2.0, 8  # standard errors over blocks
+_EVIDENCE, _FEWEST_BLOCKS = 3.0, 8  # standard errors over blocks
 _GAINS, _GAIN_DOUBT = np.linspace(0, 3, 31), 0.25
 _MOST_LANDMARKS, _MOST_CANDIDATES, _TERRAIN_LENGTH, _JITTER = 160, 5000, 1.4, 0.01
-_MOST_FAVOUR = 3
+_MOST_FAVOUR, _POWER, _SLACK = 5, 0.75, 1.25
 
 
 def terrain_landmarks(known: Examples, columns: Columns, own_units: bool) -> tuple[list[int], np.ndarray, np.ndarray]:
@@ -135,9 +135,9 @@ def _gain(losses: np.ndarray) -> float:
 
 
 def favoured(shares: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-    """A factor for each class: up to 1 over the root of its share, but never so much that it is chosen too often."""
-    favour = np.minimum(np.sqrt(shares.max() / np.maximum(shares, 1e-9)), _MOST_FAVOUR)
+    """A factor for each class: larger for rarer ones, but not so large that one is chosen far more than expected."""
+    favour = np.minimum((shares.max() / np.maximum(shares, 1e-9)) ** _POWER, _MOST_FAVOUR)
     for _ in range(40):
         chosen = np.bincount((held_out * favour).argmax(axis=1), minlength=len(shares))
-        favour = np.where(chosen > 1.25 * held_out.sum(axis=0), np.maximum(favour * 0.95, 1), favour)
+        favour = np.where(chosen > _SLACK * held_out.sum(axis=0), np.maximum(favour * 0.95, 1), favour)
     return favour.astype(np.float32)

@@ -81,7 +81,7 @@ class Sampled(Task[SampleModel]):
             positions(model, store, known),
             _crowding(store, known),
         )
-        choosing = calibrating = buffered_folds(store, known, examples.clusters)
+        choosing = calibrating = buffered_folds(store, known, examples.clusters, model.head.folds)
         if learnt.from_labels:  # then only the validation samples are new to the encoder
             training, validation = (np.flatnonzero(context.roles[known] == role) for role in (TRAIN, VALIDATION))
             calibrating = [(training, validation)] if len(training) and len(validation) else []
