@@ -62,12 +62,6 @@ class Band:
         low, high = np.percentile(known, [10, 90]).tolist()
         return replace(self, span=(low, high), sign=self.sign or ("up" if high < 0 else ""))
 
-    def under_water(self, values: np.ndarray) -> Self:
-        """With the sign that it must have as a seabed: values that are hardly ever negative are depths."""
-        if self.sign:
-            return self
-        return replace(self, sign="down" if np.mean(values[np.isfinite(values)] < 0) < 0.02 else "up")
-
     def to_json(self) -> dict[str, Any]:
         return {**asdict(self), "classes": self.classes.to_json()}
 

@@ -13,7 +13,7 @@ def main() -> None:
     names = [
         module.name
         for module in pkgutil.iter_modules(studies.__path__)
-        if module.name not in ("__main__", "trials", "reefs")
+        if module.name not in ("__main__", "trials", "reefs", "sites", "terrain_forest")
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=names)

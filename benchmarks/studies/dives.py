@@ -1,6 +1,6 @@
 """Planned dives against random and lawnmower dives of twice the length, on ten generated reefs.
 
-One encoder is pretrained without labels on another reef. Every dive gives the true label each 8 m of its transects,
+One encoder is pretrained on another reef. Every dive gives the true label each 8 m of its transects,
 to which the habitat recipe's head is fitted. Transit gives no labels; one set of random dives gets it free.
 """
 
@@ -17,10 +17,13 @@ import geoprep
 import geoprep_models
 from benchmarks.studies.reefs import trained
 from benchmarks.studies.trials import print_table, side_by_side
+from geoprep.raster.pyramid import Pyramid
+from geoprep.raster.settling.choices import Choices
+from geoprep.raster.settling.settle import Purpose, settle
 from geoprep.raster.stack import open_stack
 from geoprep.synthetic.reef import HABITATS, Reef, generate_reef
-from geoprep_models.heads.ensemble import Ensemble
-from geoprep_models.heads.ensemble_fitting import fit_ensemble
+from geoprep_models.heads.base import Examples
+from geoprep_models.heads.process import Process
 from geoprep_models.inference.sliding import Slider
 
 SEEDS, KILOMETRES, SIZE, SPACING, REPEATS = range(1, 11), (1.5, 3, 6), 768, 4, 2  # the spacing is in cells of 2 m
@@ -72,24 +75,27 @@ def trial(work: Path, seed: int) -> dict[tuple[str, float], float]:
     random = np.random.default_rng(seed)
     reef.write(folder)
     run, raster = geoprep_models.Run(work / "other" / "run"), folder / "bathymetry.tif"
-    types = geoprep_models.predict(run, raster, out=folder / "types.tif", report=False, workers=1, overwrite=True).path
-    with open_stack(raster) as stack:
-        slider = Slider(run.model(), stack, reef.grid, 1)
+    types = geoprep_models.predict(
+        run, raster, out=folder / "types.tif", types=8, report=False, workers=1, overwrite=True
+    ).path
+    with open_stack(settle(raster, {}, Choices(), Purpose())) as stack:
+        slider, pyramid = Slider(run.model(), run.task, stack, reef.grid, 1), Pyramid.of(stack, reef.grid)
 
-        def seen(places: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
+        def seen(places: np.ndarray) -> Examples:
             column, row = np.clip(places, 0, SIZE - 1).astype(int).T
             known = ~np.isnan(reef.depth[row, column])
-            return slider.features(places[known]), reef.habitat[row, column][known].astype(int)
+            context, labels = pyramid.at(places[known]), reef.habitat[row, column][known].astype(int)
+            features = slider.features(places[known], torch.from_numpy(context)).numpy()
+            return Examples(features, labels, labels, targets=np.eye(len(HABITATS))[labels], position=context[:, -6:])
 
-        everywhere, truth = seen(random.uniform(0, SIZE, (4000, 2)))
+        everywhere = seen(random.uniform(0, SIZE, (4000, 2)))
 
         def accuracy(lines: list[shapely.LineString]) -> float:
             points = [shapely.line_interpolate_point(line, np.arange(0, line.length, SPACING)) for line in lines]
-            features, labels = seen(shapely.get_coordinates(np.concatenate(points)))
-            head = Ensemble()
-            shape = len(HABITATS), slider.model.encoder().learned_width
-            fit_ensemble(head, features.numpy(), labels, shape, labels, [], [])
-            return float(np.mean(head(everywhere).argmax(dim=1).numpy() == truth))
+            head = Process(len(HABITATS), "logits", slider.model.encoder().columns)
+            head.fit(seen(shapely.get_coordinates(np.concatenate(points))), [], [])
+            logits = head(torch.from_numpy(everywhere.features), torch.from_numpy(everywhere.position))
+            return float(np.mean(logits.argmax(dim=1).numpy() == everywhere.labels))
 
         results = defaultdict(list)
         for kilometres in KILOMETRES:
@@ -105,8 +111,8 @@ def trial(work: Path, seed: int) -> dict[tuple[str, float], float]:
 
 def run(work: Path) -> None:
     if not (work / "other" / "run").exists():
-        generate_reef(seed=0).write(work / "other")
-        trained(work / "other", None)
+        (other := generate_reef(seed=0)).write(work / "other")
+        trained(work / "other", other.dives)
     results = side_by_side(trial, [(work, seed) for seed in SEEDS])
     names = dict.fromkeys(name for name, _ in results[0])
     rows = [[name, *(float(np.mean([scene[name, km] for scene in results])) for km in KILOMETRES)] for name in names]

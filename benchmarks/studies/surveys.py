@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import GEOPREP
-from benchmarks.studies.habitat import SETS, cover_map
+from benchmarks.studies.sites import SITES, cover_map
 from benchmarks.studies.trials import print_table, real_data, side_by_side
 from geoprep.results.score_tables import further_facts
 
@@ -14,7 +14,7 @@ SHOWN = ("majority", "depth", "position", "untrained", "forest")
 
 
 def command(*words: object) -> dict[str, Any]:
-    replacing = ["--overwrite"] * ("-o" in words)
+    replacing = ["--overwrite"] if "-o" in words else []
     return json.loads(
         subprocess.run([*GEOPREP, *map(str, words), *replacing, "--json"], check=True, stdout=subprocess.PIPE).stdout
     )
@@ -35,10 +35,10 @@ def trial(work: Path, name: str) -> list[list[str]]:
         runs = {recipe: command("train", recipe, store, "-o", folder / recipe) for recipe in ("simclr", "dinov2")}
         command("report", store, *(folder / recipe for recipe in runs), "-o", folder / "report.html")
         return [row(f"Seattle photo crops, `{recipe}`, random", facts["metrics"]) for recipe, facts in runs.items()]
-    rasters, pattern, label = SETS[name]
-    tables = sorted(marine.glob(pattern))
+    site = SITES[f"{name}, classes"]
+    tables, label = sorted(real_data().glob(site.tables)), site.options["label"]
     inputs = [
-        *(marine / raster for raster in rasters),
+        *sorted(real_data().glob(site.rasters)),
         *(word for table in tables for word in ("--points", table)),
         "--label",
         label,

@@ -20,7 +20,7 @@ def trial(work: Path, seed: int) -> list[float]:
     made = geoprep_models.predict(
         run, folder / "bathymetry.tif", out=folder / "map.tif", report=False, workers=1, overwrite=True
     )
-    known = ~np.isnan(reef.depth)
+    known = ~np.isnan(read(made.layer("entropy"))[0])
     truth = truth_in(run.spec.legend, reef)[known]
     shares = read(made.layer("probabilities"))[:, known].T
     sets = run.model().trust.in_set(torch.from_numpy(shares)).numpy()

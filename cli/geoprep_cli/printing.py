@@ -138,6 +138,7 @@ def _map(facts: dict[str, Any]) -> None:
 
 def _plan(facts: dict[str, Any]) -> None:
     print("{transects} transects: {survey_km:.2f} km of survey and {transit_km:.2f} km of transit.".format(**facts))
+    print("It takes {hours:.1f} h, and its least depth is {least_depth_m:g} m.".format(**facts))
     print(f"Wrote {listing(facts['files'])}")
 
 

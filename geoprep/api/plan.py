@@ -9,14 +9,12 @@ import numpy as np
 
 from geoprep.planning.ground import Ground
 from geoprep.planning.routes import COMPANIONS, LAYERS, Route
-from geoprep.planning.transects import Limits, Planner
-from geoprep.raster.crs import parse_crs
-from geoprep.raster.grid import describe_bounds
+from geoprep.planning.transects import SHORTEST, Dive, Planner
+from geoprep.planning.waters import Rules, Waters
 from geoprep.raster.options import ReadsRasters
 from geoprep.runtime.arguments import display_name
 from geoprep.runtime.errors import GeoprepError, require_choice, require_range
 from geoprep.runtime.options import Input, Seeded, Writes, command
-from geoprep.runtime.paths import as_path, is_url
 from geoprep.runtime.staging import staged
 
 _MOST_TRANSECTS = 2000
@@ -29,9 +27,11 @@ class PlanOptions(Writes, ReadsRasters, Seeded):
     length: float | None = field(
         default=None, doc="The longest transect in metres; by default a quarter of the budget."
     )
-    min_depth: float = field(
-        default=0, doc="Metres below the surface. No transect or transit crosses shallower ground."
-    )
+    min_depth: float = field(default=5, doc="Metres below the surface. No leg crosses shallower ground.")
+    standoff: float = field(default=20, doc="Metres that every leg keeps from land, shoals, gaps and steep slopes.")
+    max_slope: float | None = field(default=None, doc="Degrees. No leg crosses steeper ground.")
+    speed: float = field(default=1, doc="Metres a second, for the times.")
+    home: bool = field(default=True, doc="End the dive at `start`, if that is given, within the budget.")
     max_depth: float | None = field(default=None, doc="No transect crosses deeper ground.")
     area: Input[Any] = field(default=None, doc="Polygons that the whole route keeps inside.")
     start: str | Sequence[float] | None = field(
@@ -41,10 +41,10 @@ class PlanOptions(Writes, ReadsRasters, Seeded):
 
 @command(PlanOptions)
 def plan(options: PlanOptions) -> dict[str, Any]:
-    """Plan one dive, and write it as a GeoPackage with a CSV, a GPX file and a picture of the same name.
+    """Plan one dive, and write it as a GeoPackage with CSV, GPX, KML and a picture of the same name.
 
     Returns:
-        The count of `transects`, `survey_km`, `transit_km` and the `files`.
+        The count of `transects`, `survey_km`, `transit_km`, `hours`, `least_depth_m` and the `files`.
 
     Examples:
         >>> dive = geoprep.plan("bathy.tif", budget=1, out="next-dive.gpkg")
@@ -53,66 +53,38 @@ def plan(options: PlanOptions) -> dict[str, Any]:
     """
     budget, out = options.budget, options.out
     require_range("--budget", budget, 1e-3, 10_000)
+    require_range("--standoff", options.standoff, 0, 1e5)
+    require_range("--speed", options.speed, 0.01, 100)
+    require_range("--max-slope", 1 if options.max_slope is None else options.max_slope, 0, 90)
     require_choice("The ending of -o", Path(out).suffix.lower(), [".gpkg"])
-    main = as_path(out) if is_url(out) or not Path(out).is_symlink() else options.output.final
-    companions = [main.with_suffix(suffix) for suffix in COMPANIONS]
+    rules = _rules(options)
+    companions = options.output.beside(COMPANIONS)
     with staged(options.output, "file", companions=[path.name for path in companions], layers=LAYERS) as draft:
-        ground = Ground.of(options.map, options.choices())
+        ground = Ground.of(options.map, options.choices(), rules.min_depth)
         across = float(ground.metres(np.zeros(2), np.array([ground.grid.width, ground.grid.height])))
         length = min(250 * budget, across / 3) if options.length is None else options.length
         require_range("--length", length, 1000 * budget / _MOST_TRANSECTS, 1e7)
-        depths = sorted([abs(options.min_depth), np.inf if options.max_depth is None else abs(options.max_depth)])
-        limits = Limits(
-            *_allowed(ground, depths, options.area),
-            999.9 * budget,
-            min(length, 1000 * budget),
-            _start(ground, options.start),
+        waters, dive = (
+            Waters.of(ground, rules, options.start),
+            Dive(999.9 * budget, min(length, 1000 * budget), options.home),
         )
-        transects = Planner(ground, limits, options.seed).best()
-        if not len(transects):
+        points = Planner(ground, waters, dive, options.seed).best()
+        if not points:
             raise GeoprepError(
-                f"No transect of {limits.length / 8:,.0f} m or more fits the limits and the budget of {budget:g} km on "
-                f"{display_name(options.map)}. Raise --budget, shorten --length, move --start or widen the limits."
+                f"There is no safe route on {display_name(options.map)} with a transect of "
+                f"{SHORTEST * dive.length:,.0f} m or more within the budget of {budget:g} km. Raise --budget, shorten "
+                "--length, move --start or widen the limits."
             )
-        route = Route(ground, limits, transects)
+        route = Route(ground, waters, points, options.speed)
         route.write(draft)
     files = [str(out), *(str(path) for path in companions if path.exists())]
     return {"type": "plan", "path": str(out), "budget_km": budget, **route.totals(), "files": files}
 
 
-def _allowed(ground: Ground, depths: list[float], area: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Where the vehicle may survey, and where it may pass. A cell counts only if all of it does."""
-    (shallowest, deepest), inside = ground.depths, np.ones(ground.need.shape, bool)
-    if area is not None:
-        from geoprep.raster.polygons import Polygons, read_polygons
-
-        inside = Polygons(read_polygons(area), ground.grid).wholly_inside()
-    charted = ground.coverage == 1
-    if charted.sum() < 0.5 * (ground.coverage >= 0.5).sum():  # a speckled survey
-        charted = ground.coverage >= 0.5
-    surveyable = inside & charted & (shallowest >= depths[0]) & (deepest <= depths[1])
-    if not surveyable.any():
-        raise GeoprepError(
-            f"No ground is from {depths[0]:g} to {depths[1]:g} m deep{' inside --area' * (area is not None)}. "
-            f"The depths run from {np.nanmin(shallowest):.4g} to {np.nanmax(deepest):.4g} m."
-        )
-    return surveyable, inside & ~(shallowest < depths[0])
-
-
-def _start(ground: Ground, start: str | Sequence[float] | None) -> np.ndarray | None:
-    """Of the two ways to read the numbers, the one that lies nearer the map."""
-    if start is None:
-        return None
-    try:
-        x, y = (np.array([float(part)]) for part in (start.split(",") if isinstance(start, str) else start))
-    except ValueError:
-        raise GeoprepError(f"--start {start} is not a position. Write it like --start 148.26,-43.05.") from None
-    grid = ground.grid
-    systems = [grid.crs, *([parse_crs(4326)] if grid.crs and abs(x[0]) <= 360 and abs(y[0]) <= 90 else [])]
-    places = np.nan_to_num([np.ravel(grid.cells_of(x, y, system)) for system in systems], posinf=1e12)
-    away = ground.metres(places, np.clip(places, 0, (grid.width, grid.height)))
-    if away.min() > 100_000:
-        raise GeoprepError(
-            f"--start {start} is far from the map ({describe_bounds(grid.bounds)}). Longitude comes first."
-        )
-    return places[away.argmin()]
+def _rules(options: PlanOptions) -> Rules:
+    """Depths may be written with either sign, and then in either order."""
+    least, most = abs(options.min_depth), np.inf if options.max_depth is None else abs(options.max_depth)
+    if options.min_depth < 0:
+        least, most = sorted([least, most])
+    require_range("--min-depth", least, 0, min(most, 11_000))
+    return Rules(least, most, options.standoff, options.max_slope, options.area)

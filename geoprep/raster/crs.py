@@ -105,6 +105,14 @@ class Reprojection:
         return west, south, east + 360 if east < west else east, north
 
 
+def degree_columns(crs: CRS | None, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+    """Longitude and latitude for a GPS; nothing without a CRS on Earth."""
+    if crs is None or not crs.ellipsoid or not 6.3e6 < crs.ellipsoid.semi_major_metre < 6.4e6:
+        return {}
+    longitude, latitude = Reprojection(crs, parse_crs(4326))(x, y)
+    return {"longitude": (longitude + 180) % 360 - 180, "latitude": latitude}
+
+
 def ballpark_notes(source: CRS | None, target: CRS | None, x: float, y: float) -> list[str]:
     """A sentence, if PROJ knows no shift between two datums at a place in `source`, and so applies none."""
     if source is None or target is None or same_crs(source, target):

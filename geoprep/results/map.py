@@ -1,10 +1,10 @@
 """The files of a map: a COG of classes or values, and companions that are named after it."""
 
+import functools
 import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from geoprep.labels.legend import Legend
 from geoprep.raster.codes import own_legend
-from geoprep.raster.grid import Grid
+from geoprep.raster.grid import Grid, Window
 from geoprep.raster.reading.handles import open_file
 from geoprep.raster.reading.opening import open_sources
 from geoprep.raster.reading.source import MAP_TAG, Source
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 APPLICABILITY = Legend.of(["Outside", "Inside"], colors=["#d55e00", "#dbe9f4"])
-HEIGHT_BANDS = ("lowest", "highest", "coverage")  # in metres, and the share with data
+HEIGHT_BANDS = ("lowest", "highest", "coverage", "steepest")  # metres, the share with data, and degrees
 GROUND_BANDS = (*HEIGHT_BANDS, "need")  # and then the features
 # A map's side files, by layer. Each is NAME_layer with this ending.
 _RASTERS = ("probabilities", "entropy", "set_size", "low", "high", "left_out", "applicability", "novelty", "ground")
 _ENDINGS = dict.fromkeys(_RASTERS, ".tif") | {"areas": ".csv", "facts": ".json", "report": ".html", "polygons": ".gpkg"}
-_MOST_GROUND_CELLS = 400_000
+_MOST_GROUND_CELLS = 250_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +40,7 @@ class MapFacts:
 
     warnings: list[str] = field(default_factory=list)
     shares: bool = False  # its values are shares of cover
+    heights_point: str = ""  # "up" if the raster or the labels show that; "nowhere" if it had no heights
     left_out: dict[str, float] = field(default_factory=dict)  # hectares, by reason
     applicable: float | None = None  # the share of the mapped ground that is inside the area of applicability
     sources: list[str] = field(default_factory=list)  # of the main raster
@@ -72,7 +73,7 @@ class Map:
         with open_file(str(as_path(path))) as file:
             return MAP_TAG in file.tags()
 
-    @cached_property
+    @functools.cached_property
     def _main(self) -> Path:
         """The file that the side files lie beside. A map that was written through a link has them beside its target."""
         is_link = not is_url(self.path) and self.path.is_symlink()
@@ -95,7 +96,7 @@ class Map:
         source = self.source
         return own_legend([source], sorted(source.names))
 
-    @cached_property
+    @functools.cached_property
     def facts(self) -> MapFacts:
         """Empty for a map that was made without them."""
         return MapFacts(**read_json(self.layer("facts"))) if self.has("facts") else MapFacts()
@@ -135,7 +136,7 @@ def _side_file(main: Path, layer: str) -> Path:
 
 def ground_shrink(grid: Grid) -> int:
     """How many map cells one cell of the ground layer spans along a side."""
-    return 1 << int(np.clip(math.ceil(math.log2(grid.height * grid.width / _MOST_GROUND_CELLS) / 2), 2, 6))
+    return 1 << int(np.clip(math.ceil(math.log2(grid.height * grid.width / _MOST_GROUND_CELLS) / 2), 0, 8))
 
 
 def ground_product(grid: Grid, features: int) -> Product:
@@ -144,22 +145,36 @@ def ground_product(grid: Grid, features: int) -> Product:
     return Product(grid.coarsened(ground_shrink(grid)), bands, most_overviews=0)
 
 
-def pooled_ground(values: np.ndarray, heights: np.ndarray, grid: Grid) -> np.ndarray:
-    """A block of the ground layer, from the need and features of a block of `grid`. `heights` may be finer."""
+def pooled_ground(values: np.ndarray, heights: np.ndarray, grid: Grid, cell: np.ndarray) -> np.ndarray:
+    """A block of the ground layer, from the need and features of a block of `grid`.
 
-    def squares(cells: np.ndarray, side: int) -> np.ndarray:
+    `heights` may be finer, and have one more row and column. `cell` is their width and height in metres.
+    """
+
+    def pooled(cells: np.ndarray, side: int, way: np.ufunc) -> np.ndarray:
+        if side == 1:
+            return cells
         rims = [(0, 0)] * (cells.ndim - 2) + [(0, -length % side) for length in cells.shape[-2:]]
-        cells = np.pad(cells, rims, constant_values=np.nan)
-        return cells.reshape(*cells.shape[:-2], -1, side, cells.shape[-1] // side, side)
-
-    def pooled(cells: np.ndarray, way: np.ufunc) -> np.ndarray:
-        return way.reduce(way.reduce(cells, axis=-3), axis=-1)
+        cells = np.pad(cells, rims, constant_values=0 if way is np.add else np.nan)
+        rows = functools.reduce(way, (cells[..., start::side, :] for start in range(side)))
+        return functools.reduce(way, (rows[..., start::side] for start in range(side)))
 
     side = ground_shrink(grid)
-    heights = squares(heights, side * (heights.shape[-1] // values.shape[-1]))
-    values = squares(values, side)
-    coverage = pooled((~np.isnan(heights)).astype(np.float32), np.add) / heights.shape[-1] ** 2
+    own, fine = heights[:-1, :-1], side * (heights.shape[-1] - 1) // values.shape[-1]
+    rises = (pooled(np.abs(step - own), fine, np.fmax) for step in (heights[:-1, 1:], heights[1:, :-1]))
+    east, south = (np.nan_to_num(rise) / metres for rise, metres in zip(rises, cell, strict=True))
+    coverage = pooled((~np.isnan(own)).astype(np.float32), fine, np.add) / fine**2
     known = ~np.isnan(values[0])
     with np.errstate(invalid="ignore"):
-        means = pooled(np.where(known, values, 0), np.add) / pooled(known.astype(np.float32), np.add)
-    return np.stack([pooled(heights, np.fmin), pooled(heights, np.fmax), coverage, *means]).astype(np.float32)
+        means = pooled(np.where(known, values, 0), side, np.add) / pooled(known.astype(np.float32), side, np.add)
+    extremes = pooled(own, fine, np.fmin), pooled(own, fine, np.fmax)
+    return np.stack([*extremes, coverage, np.degrees(np.arctan(np.hypot(east, south))), *means], dtype=np.float32)
+
+
+def with_far_rim(window: Window) -> Window:
+    return window._replace(height=window.height + 1, width=window.width + 1)
+
+
+def least_cell(grid: Grid, window: Window) -> np.ndarray:
+    """The least width and height, in metres, of a window's cells."""
+    return np.min(grid.metres_per_cell(np.array([window.top, window.bottom], float)), axis=1)

@@ -36,6 +36,11 @@ class Output:
         """With further inputs, such as the files found in a folder."""
         return replace(self, inputs=[*self.inputs, *files])
 
+    def beside(self, suffixes: Iterable[str]) -> list[Path]:
+        """Files of the same name with other endings. Those of a link lie beside its target."""
+        main = self.final if not is_url(self.path) and Path(self.path).is_symlink() else as_path(self.path)
+        return [main.with_suffix(suffix) for suffix in suffixes]
+
     @property
     def final(self) -> Path:
         """The place itself, through any links."""

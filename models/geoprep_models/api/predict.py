@@ -10,7 +10,7 @@ import rasterio
 import torch
 
 import geoprep
-from geoprep.bands import require_suitable
+from geoprep.bands import height_index, require_suitable
 from geoprep.limits import Limits
 from geoprep.raster.options import Rasters, ReadsLayers
 from geoprep.raster.reading.source import MAP_TAG, RasterLike
@@ -194,6 +194,7 @@ def _describe(drafted: Map, run: Run, stack: Stack, options: PredictOptions, poo
     facts = MapFacts(
         warnings=[*lack_of_skill(metrics), *stack.notes(drafted.source.grid)],
         shares=run.spec.shares,
+        heights_point=_heights_point(run, stack),
         left_out=areas.hectares_left_out,
         applicable=areas.applicable_share,
         sources=[source.location for source in stack.base.sources],
@@ -206,6 +207,14 @@ def _describe(drafted: Map, run: Run, stack: Stack, options: PredictOptions, poo
         samples=labels_on(drafted.source.grid, run),
     )
     write_json(drafted.layer("facts"), asdict(facts))
+
+
+def _heights_point(run: Run, stack: Stack) -> str:
+    """In the ground layer, where declared depths have been flipped already."""
+    place = height_index(stack.bands)
+    if place is None:
+        return "nowhere"
+    return "up" if stack.bands[place].sign or (run.spec.limits and run.spec.limits.sea < 0) else ""
 
 
 def _layers(run: Run, stack: Stack, options: PredictOptions, device: torch.device, pool: Workers) -> Layers:

@@ -12,7 +12,7 @@ from geoprep.limits import LAND, LEFT_OUT, MAPPED, OUTSIDE_AREA
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.stack import AlignedStack
 from geoprep.raster.writing.products import Product
-from geoprep.results.map import APPLICABILITY, HEIGHT_BANDS, ground_product, pooled_ground
+from geoprep.results.map import APPLICABILITY, HEIGHT_BANDS, ground_product, least_cell, pooled_ground, with_far_rim
 from geoprep_models.inference.blending import Blender
 from geoprep_models.inference.extent import Extent
 from geoprep_models.inference.sliding import Slider
@@ -52,9 +52,10 @@ class Layers[Answers: Slider | Blender](ABC):
     def __call__(self, window: Window) -> list[np.ndarray]:
         torch.set_num_threads(1)  # blocks run side by side, and a sum must not depend on how it was shared out
         stride = self.answers.stride
-        inputs, place = self.cells.read(Window(*(side * stride for side in window))), height_index(self.bands) or 0
+        fine, place = Window(*(side * stride for side in window)), height_index(self.bands) or 0
+        inputs = self.cells.read(with_far_rim(fine))
         heights = inputs[place] * np.float32(self.bands[place].upward_metres)
-        middles = inputs[:, stride // 2 :: stride, stride // 2 :: stride]
+        middles = inputs[:, stride // 2 : -1 : stride, stride // 2 : -1 : stride]
         surveyed, reasons = ~np.isnan(middles[0]), self.extent.reasons(window, self.bands, middles)
         # Ground that is only unlike the labels keeps its novelty, since that is where the next dive should go.
         known, mapped = surveyed & (reasons != LAND) & (reasons != OUTSIDE_AREA), surveyed & (reasons == MAPPED)
@@ -71,7 +72,9 @@ class Layers[Answers: Slider | Blender](ABC):
                 cells[:, known] = values[name].cpu().numpy().T
             if name not in _EVERYWHERE and (known & ~mapped).any():
                 cells[:, ~mapped] = product.nodata
-            blocks.append(pooled_ground(cells, heights, self.grid) if name == "ground" else cells)
+            if name == "ground":
+                cells = pooled_ground(cells, heights, self.grid, least_cell(self.answers.grid, fine))
+            blocks.append(cells)
         return blocks
 
 
