@@ -16,7 +16,7 @@ from geoprep.runtime.errors import GeoprepError, redacted
 
 _COMMANDS = (
     *("demo", "info", "align", "terrain", "calibrate", "defisheye", "patches", "tiles", "images", "split"),
-    *("export", "report", "zoo", "train", "evaluate", "embed", "predict", "suggest", "plan"),
+    *("export", "report", "zoo", "train", "evaluate", "embed", "predict", "suggest", "sample", "assess", "plan"),
 )
 _EXTRAS = {
     "models": "torch lightning timm sklearn safetensors pydantic yaml threadpoolctl transformers onnx "
@@ -60,7 +60,7 @@ def _repeated(arguments: list[str]) -> list[str]:
         if (
             (option in _SEVERAL_NUMBERS and word.replace(".", "", 1).isdigit())
             or (option == "--set" and "=" in word and word[0] != "-")
-            or (option in _SEVERAL_COLUMNS and expanded[0] == "patches" and _is_column(word))
+            or (option in _SEVERAL_COLUMNS and expanded[0] in ("patches", "assess") and _is_column(word))
         ):
             expanded.append(option)
         expanded.append(word)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from geoprep.results import area_tables, score_tables
+from geoprep.results import area_tables, assessment_tables, score_tables
 from geoprep.runtime.errors import listing, redacted
 
 
@@ -18,7 +18,7 @@ def show(command: str, result: Any, as_json: bool = False) -> None:
     if as_json:
         print(json.dumps(result))
         return
-    by_command = {"split": _split, "evaluate": _scores, "zoo": _facts}
+    by_command = {"split": _split, "evaluate": _scores, "zoo": _facts, "sample": _sample, "assess": _assessment}
     by_type = {"store": _store, "file": _file, "run": _run, "map": _map, "plan": _plan, "dry run": _size}
     (by_command.get(command) or by_type.get(result["type"], _facts))(result)
 
@@ -134,6 +134,19 @@ def _map(facts: dict[str, Any]) -> None:
     _table(*area_tables.area_table(facts))
     _lines(area_tables.extent_notes(facts))
     print(f"Beside it: {listing(Path(path).name for path in facts['files'].values())}")
+
+
+def _sample(facts: dict[str, Any]) -> None:
+    rows = [[name, f"{own['hectares']:,.1f}", own["points"]] for name, own in facts["strata"].items()]
+    _table(["Stratum", "Hectares", "Points"], rows)
+    print(f"Wrote {facts['count']:,} points to {listing(facts['files'])}. Fill in the column reference, for assess.")
+
+
+def _assessment(facts: dict[str, Any]) -> None:
+    for name, findings in ((facts["map"], facts), *((f"\nZone {name}", zone) for name, zone in facts["zones"].items())):
+        print(f"{name}: {assessment_tables.headline(findings)}")
+        _table(*assessment_tables.table(findings))
+    _lines(assessment_tables.notes(facts))
 
 
 def _plan(facts: dict[str, Any]) -> None:

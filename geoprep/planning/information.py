@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from geoprep.planning.ground import Ground
 
-_LANDMARKS, _JUDGES, _POINTS = 128, 4000, 10
+_LANDMARKS, _JUDGES, _NEIGHBOURS, _POINTS = 96, 4000, 500, 8
 _LABELS_A_DIVE = 60  # as many independent labels as one dive's are worth
 _TERRAIN_LENGTH = 1.0
 
@@ -34,9 +34,11 @@ class Information:
         )
         judges = random.permutation(np.flatnonzero(surveyable))[:_JUDGES]
         judged = inputs.reshape(-1, inputs.shape[2])[judges]
-        landmarks = judged[:_LANDMARKS]
+        # A rare kind of ground may be a habitat of its own, so it counts for more than its area.
+        rarity = (np.exp(-cdist(judged[:, :-3], judged[:_NEIGHBOURS, :-3], "sqeuclidean")).mean(axis=1) + 0.002) ** -0.5
+        landmarks = random.choice(judged, min(_LANDMARKS, len(judged)), replace=False, p=rarity / rarity.sum())
         whitening = np.linalg.inv(np.linalg.cholesky(_kernel(landmarks, landmarks) + 0.01 * np.eye(len(landmarks)))).T
-        need = np.nan_to_num(ground.need.ravel()[judges]) + 1e-3
+        need = rarity * (np.nan_to_num(ground.need.ravel()[judges]) + 1e-3)
         basis = _kernel(judged, landmarks) @ whitening
         prior = cls(
             inputs,
@@ -79,7 +81,6 @@ class Information:
 
 
 def _kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    terrain, depth, place = (
-        cdist(points[:, part], landmarks[:, part], "sqeuclidean") for part in (slice(-3), [-3], [-2, -1])
-    )
+    parts = (slice(-3), slice(-3, -2), slice(-2, None))
+    terrain, depth, place = (cdist(points[:, part], landmarks[:, part], "sqeuclidean").astype(np.float32) for part in parts)
     return np.exp(-terrain / _TERRAIN_LENGTH**2) + 0.3 * np.exp(-depth / 2) + 0.3 * np.exp(-np.sqrt(place) / 0.3)

@@ -10,7 +10,7 @@ from geoprep.planning.information import Information
 from geoprep.planning.routing import Ways, clear_share
 from geoprep.planning.waters import Waters
 
-_CANDIDATES, _ATTEMPTS = 600, 6
+_CANDIDATES, _ATTEMPTS = 400, 4
 SHORTEST = 0.125  # of the usual length
 
 type Waypoints = list[tuple[np.ndarray, str]]  # each (column, row), with the kind of leg that leads to it

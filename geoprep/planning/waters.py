@@ -38,7 +38,7 @@ class Waters:
                 raise GeoprepError(
                     "This map has no slopes for --max-slope. Predict it again, or plan from the bathymetry."
                 )
-            hazards |= ground.steepest > rules.max_slope
+            hazards |= ndimage.maximum_filter(ground.steepest, 3) > rules.max_slope  # a slope lies between two cells
         passable = _clear_of(hazards, ground, rules.standoff)
         if rules.area is not None:
             from geoprep.raster.polygons import Polygons, read_polygons

@@ -37,8 +37,13 @@ class _Layer:
     @property
     def colors(self) -> np.ndarray:
         if isinstance(self.key, Legend):
-            return gallery.class_colors(self.key.indices(np.ma.filled(self.cells.astype(int), -1)), self.key)
+            return gallery.class_colors(self._indices(self.key), self.key)
         return self.key.to_rgba(self.cells.filled(0))[..., :3]
+
+    def _indices(self, key: Legend) -> np.ndarray:
+        """Other people's maps may have any codes."""
+        order = np.argsort(key.values)
+        return order[np.searchsorted(np.array(key.values)[order], self.cells.data).clip(max=len(key) - 1)]
 
     @property
     def labels(self) -> dict[str, str]:
@@ -59,15 +64,17 @@ def map_sections(of: Map) -> list[Section]:
     header, rows = area_table(summary)
     caption = "Ranges are 95%, from the model's errors on held-out blocks. For areas to sign, use geoprep assess."
     section.tables.append(Listing(rows, header, caption))
-    sheet = _Sheet(of, _backdrop(of))
-    layers = list(sheet.layers())
-    pictures = {layer.title: sheet.picture(layer) for layer in layers}
-    section.pictures = [sheet.drawn(layer, pictures[layer.title]) for layer in layers]
-    if source.grid.north_up:
-        section.viewer = viewer(
-            source.grid, pictures, {layer.title: sheet.labels(layer) for layer in layers}, sheet.samples
-        )
+    sheet = _Sheet(of, _backdrop(of), np.reshape(facts.samples, (-1, 2)))
+    sheet.add_to(section, list(sheet.layers()))
     return [section, _origin(of)]
+
+
+def checked_map(of: Map, legend: Legend | None, places: np.ndarray) -> Section:
+    """Any raster's first band, with the points that it was checked at."""
+    section, sheet = Section("The map and the points"), _Sheet(of, _backdrop(of), places)
+    cells, caption = sheet.read("classes"), "Dots are the points that were used."
+    sheet.add_to(section, [_Layer("Map", caption, cells, legend or _stretched(cells, "viridis"), veiled=True)])
+    return section
 
 
 def _origin(of: Map) -> Section:
@@ -97,15 +104,13 @@ def _backdrop(of: Map) -> Basemap:
 class _Sheet:
     """A map's layers at the size of a picture, over hillshade."""
 
-    def __init__(self, of: Map, backdrop: Basemap) -> None:
-        self._of, self._backdrop, self.samples = of, backdrop, np.reshape(of.facts.samples, (-1, 2))
+    def __init__(self, of: Map, backdrop: Basemap, samples: np.ndarray) -> None:
+        self._of, self._backdrop, self.samples = of, backdrop, samples
         self._shade = np.full(backdrop.grid.whole[2:], np.nan) if backdrop.shade is None else backdrop.shade
         judged = of.has("applicability")
-        self._outside = (
-            (self._read("applicability") == 0).filled(False) if judged else np.zeros(self._shade.shape, bool)
-        )
+        self._outside = (self.read("applicability") == 0).filled(False) if judged else np.zeros(self._shade.shape, bool)
 
-    def _read(self, name: str, band: int = 0) -> np.ma.MaskedArray:
+    def read(self, name: str, band: int = 0) -> np.ma.MaskedArray:
         with open_file(str(self._of.layer(name))) as file:
             return file.read(band + 1, out_shape=self._shade.shape, masked=True)
 
@@ -114,34 +119,41 @@ class _Sheet:
         yield from self._value_layers() if of.holds_values else self._class_layers()
         if of.has("applicability"):
             caption = "The area of applicability: where the terrain is like the labels'."
-            yield _Layer("Applicability", caption, self._read("applicability"), APPLICABILITY)
+            yield _Layer("Applicability", caption, self.read("applicability"), APPLICABILITY)
         if of.facts.left_out:
-            yield _Layer("Left out", "What was left blank, and why.", self._read("left_out"), LEFT_OUT)
+            yield _Layer("Left out", "What was left blank, and why.", self.read("left_out"), LEFT_OUT)
 
     def _class_layers(self) -> Iterator[_Layer]:
         of, count = self._of, len(self._of.legend)
-        yield _Layer("Classes", "The mapped class. Dots are labels.", self._read("classes"), of.legend, veiled=True)
+        yield _Layer("Classes", "The mapped class. Dots are labels.", self.read("classes"), of.legend, veiled=True)
         if of.has("entropy"):
             caption = "Entropy: 0 is sure of one class, 1 is no idea."
-            yield _Layer("Entropy", caption, self._read("entropy"), ScalarMappable(Normalize(0, 1), "magma_r"))
+            yield _Layer("Entropy", caption, self.read("entropy"), ScalarMappable(Normalize(0, 1), "magma_r"))
         if of.has("set_size"):
             sizes = range(1, count + 1)
             key = Legend.of(list(map(str, sizes)), sizes, [to_hex(colormaps["YlGnBu"](size / count)) for size in sizes])
             scale = key if count <= _MOST_SET_COLORS else ScalarMappable(Normalize(0, count), "YlGnBu")
-            yield _Layer("Set size", "Classes in the 90% conformal set.", self._read("set_size"), scale)
+            yield _Layer("Set size", "Classes in the 90% conformal set.", self.read("set_size"), scale)
 
     def _value_layers(self) -> Iterator[_Layer]:
         of, unit = self._of, 100 if self._of.facts.shares else 1
         order = np.argsort(-of.areas()["mean"].to_numpy()) if of.facts.shares else range(len(of.source.band_names))
         for rank, band in enumerate(list(order)[:_MOST_VALUES]):
             name = of.source.band_names[band] + (", % cover" if of.facts.shares else "")
-            cells = unit * self._read("values", int(band))
+            cells = unit * self.read("values", int(band))
             yield _Layer(name, f"{name}. Dots are labels.", cells, _stretched(cells, "viridis"), veiled=True)
             if not rank:
-                width = unit * (self._read("high", int(band)) - self._read("low", int(band)))
+                width = unit * (self.read("high", int(band)) - self.read("low", int(band)))
                 yield _Layer(
                     f"{name}: interval", f"{name}: the width of the 90% interval.", width, _stretched(width, "magma_r")
                 )
+
+    def add_to(self, section: Section, layers: list[_Layer]) -> None:
+        pictures = {layer.title: self.picture(layer) for layer in layers}
+        section.pictures = [self.drawn(layer, pictures[layer.title]) for layer in layers]
+        if self._backdrop.grid.north_up:
+            keys = {layer.title: self.labels(layer) for layer in layers}
+            section.viewer = viewer(self._backdrop.grid, pictures, keys, self.samples)
 
     def picture(self, layer: _Layer) -> np.ndarray:
         """RGB bytes. Where the layer is blank, the hillshade shows alone."""

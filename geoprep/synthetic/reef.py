@@ -32,11 +32,16 @@ class Reef:
     habitat: np.ndarray  # the true class of every cell
     dives: pd.DataFrame  # image, dive, longitude, latitude, habitat (a few are wrong), truth
 
+    def visit(self, points: pd.DataFrame) -> pd.DataFrame:
+        """The table that `geoprep sample` wrote, with the true habitat in its column `reference`."""
+        column, row = np.floor(self.grid.to_cells(points["x"].to_numpy(), points["y"].to_numpy())).astype(int)
+        return points.assign(reference=np.array(HABITATS.names)[self.habitat[row, column]])
+
     def write(self, folder: Path, photos: bool = False) -> None:
         """Write bathymetry.tif, dives.csv, truth.tif and, on request, photos/."""
         folder.mkdir(parents=True, exist_ok=True)
         write_synthetic(folder / "bathymetry.tif", self.grid, self.depth, "depth")
-        write_synthetic(folder / "truth.tif", self.grid, self.habitat, "habitat")
+        write_synthetic(folder / "truth.tif", self.grid, self.habitat, "habitat", HABITATS)
         self.dives.drop(columns="truth").to_csv(folder / "dives.csv", index=False, float_format="%.8f")
         if photos:
             paths = [folder / "photos" / dive / image for dive, image in self.dives[["dive", "image"]].to_numpy()]

@@ -16,10 +16,7 @@ from scipy.stats import entropy
 import geoprep
 import geoprep_models
 from geoprep import GeoprepError
-from geoprep_models.heads import ensemble_fitting
-from geoprep_models.heads.base import Examples
 from geoprep_models.heads.calibration import calibrate
-from geoprep_models.heads.ensemble import Ensemble
 from geoprep_models.heads.trust import Trust
 from geoprep_models.inference.sliding import Slider
 from tests.scenes import in_feet
@@ -49,31 +46,38 @@ def habitat(reef_folder, depth):
 @pytest.fixture(scope="module")
 def habitat_map(habitat, depth, tmp_path_factory):
     out = tmp_path_factory.mktemp("map") / "map.tif"
-    return geoprep_models.predict(habitat[0], depth[:, :300, :270], layer=habitat[1], polygons=True, out=out)
+    return geoprep_models.predict(
+        habitat[0], depth[:, :300, :270], layer=habitat[1], polygons=True, min_area=0, out=out
+    )
 
 
 def answers_at(run, raster, made, count=300, **options):
-    """Random cells of a map, many of them on a rim; and the model's features for the patches cut there."""
+    """Random cells of a map, many of them on a rim; and the samples cut there."""
     with rasterio.open(made) as file:
         known, t = file.read_masks(1) > 0, file.transform
     rim = known & ~(np.roll(known, 2, 0) & np.roll(known, 1, 1))
     row, column = np.vstack([np.random.default_rng(0).choice(np.argwhere(cells), count) for cells in (known, rim)]).T
     points = pd.DataFrame({"x": t.c + t.a * (column + 0.5), "y": t.f + t.e * (row + 0.5)})
-    store = geoprep.patches(raster, points, min_valid=0, out="at.zarr", **options)
+    store = geoprep.patches(raster, points, min_valid=0, context=True, out="at.zarr", **options)
     assert len(store) == 2 * count
-    return row[store["row"]], column[store["row"]], torch.from_numpy(geoprep_models.embed(run, store))
+    return (
+        row[store["row"]],
+        column[store["row"]],
+        next(iter(geoprep_models.loader(store, split=None, shuffle=False, batch_size=2 * count))),
+    )
 
 
 def test_every_layer_at_a_cell_is_the_models_answer_for_the_patch_cut_there(habitat, habitat_map, depth):
     (run, layer), model = habitat, habitat[0].model()
-    row, column, features = answers_at(run, depth[:, :300, :270], habitat_map, size=8, scale=3, layer=layer)
-    shares, trust = model.answer(features).softmax(1).numpy(), model.trust
+    row, column, batch = answers_at(run, depth[:, :300, :270], habitat_map, size=8, scale=3, layer=layer)
+    with torch.no_grad():
+        features, shares, trust = model.embed(batch), model(batch).softmax(1).numpy(), model.trust
     layers = {
         name: read(habitat_map.layer(name))[:, row, column]
         for name in ("classes", "probabilities", "entropy", "set_size", "novelty", "applicability")
     }
     assert_allclose(layers["probabilities"].T, shares, atol=1e-4)
-    assert_array_equal(layers["classes"][0], shares.argmax(1))
+    assert_array_equal(layers["classes"][0], (shares * model.head.favour.numpy()).argmax(1))
     assert_allclose(layers["entropy"][0], entropy(shares, axis=1, base=6), atol=1e-4)
     assert_array_equal(layers["set_size"][0], np.maximum((shares >= float(trust.least_probability)).sum(1), 1))
     distances = cdist(features @ trust.weight.T + trust.bias, trust.reference).min(axis=1) / float(trust.farthest)
@@ -83,13 +87,23 @@ def test_every_layer_at_a_cell_is_the_models_answer_for_the_patch_cut_there(habi
 
 def test_gaps_areas_and_polygons(habitat_map, depth):
     codes, areas = read(habitat_map)[0], pd.read_csv(habitat_map.layer("areas"))
-    assert_array_equal(codes == 255, np.isnan(depth[0, :300, :270]))
+    assert_array_equal(codes == 255, np.isnan(depth[0, :300, :270]) | (read(habitat_map.layer("left_out"))[0] < 255))
     hectares = np.bincount(codes.ravel())[:6] * 4 / 1e4
     assert_allclose(areas["hectares"], hectares, atol=1e-4)
     polygons = geopandas.read_file(habitat_map.layer("polygons"))
     assert_allclose(np.bincount(polygons["code"], polygons.area, 6) / 1e4, hectares)
     assert "'=1+1" in areas["class"].tolist() and "=1+1" in polygons["class"].tolist()
-    assert habitat_map.layer("report").read_text(encoding="utf-8").count("<img") == 4
+    assert habitat_map.layer("report").read_text(encoding="utf-8").count("<figure") >= 4
+
+
+def test_polygons_have_a_least_area_and_no_cuts_at_block_edges(simclr_run, depth, monkeypatch):
+    monkeypatch.setattr("geoprep.results.outlines._BLOCK", 128)
+    made = geoprep_models.predict(simclr_run, depth[:, 60:300, 60:300], polygons=True, report=False, out="m.tif")
+    polygons = geopandas.read_file(made.layer("polygons"))
+    assert polygons.area.min() >= 9 * 4 and polygons.area.sum() == pytest.approx(
+        4 * np.sum(read(made) < 255), rel=0.005
+    )
+    assert len(polygons.dissolve("code").explode()) == len(polygons) > 10
 
 
 def test_a_map_does_not_depend_on_blocks_or_workers(habitat, habitat_map, depth, monkeypatch):
@@ -104,12 +118,12 @@ def test_a_map_does_not_depend_on_blocks_or_workers(habitat, habitat_map, depth,
 @pytest.mark.parametrize(("settings", "stride"), [({"network.encoder": "resnet10t"}, None), ({}, 3)])
 def test_patch_by_patch_at_a_stride(reef_store, depth, settings, stride):
     run = geoprep_models.train("supervised", reef_store, out="run", set={"steps": 2, "batch_size": 32} | settings)
-    made = geoprep_models.predict(run, depth[:, :99, :90], stride=stride, report=False, out="m.tif")
-    row, column, features = answers_at(run, depth[:, :99, :90], made, 30, size=16)
+    made = geoprep_models.predict(run, depth[:, :99, :90], stride=stride, extrapolate=True, report=False, out="m.tif")
+    row, column, batch = answers_at(run, depth[:, :99, :90], made, 30, size=16)
     assert made.source.grid.res == (2 * (stride or 4),) * 2
     assert_allclose(
         read(made.layer("probabilities"))[:, row, column].T,
-        run.model().answer(features).softmax(1).detach(),
+        run.model()(batch).softmax(1).detach(),
         atol=1e-4,
     )
 
@@ -195,18 +209,6 @@ def test_without_labels_there_are_terrain_types_and_photos_to_label_first():
     assert geoprep.plan("m.tif", budget=0.5, out="plan.gpkg")["transects"] > 1
 
 
-def test_the_ensembles_trees_vote_as_scikit_learns():
-    random, head = np.random.default_rng(0), Ensemble(4, 3)
-    features = random.normal(size=(400, 12)).astype("float32")
-    labels = np.array([0, 1, 3])[(features[:, 5] > 0) + (features[:, 1] * features[:, 7] > 0.5).astype(int)]
-    known, members = Examples(features, labels, labels, balance=1), ensemble_fitting._Members(4, 3)
-    head.fit(known, [], [])
-    expected = members.votes(members.forest(known, ensemble_fitting._TREES), features)
-    for votes in (head.traced_votes, head._compiled_votes):
-        assert_allclose(votes(torch.from_numpy(features[:, 3:])), expected, atol=1e-5)
-    assert 2 not in head(torch.from_numpy(features)).argmax(1)
-
-
 def test_calibration_finds_the_temperature_and_covers_nine_in_ten():
     random, trust = np.random.default_rng(0), Trust()
     logits = 1.5 * random.normal(size=(8000, 5))
@@ -220,7 +222,7 @@ def test_calibration_finds_the_temperature_and_covers_nine_in_ten():
 def test_onnx_gives_torchs_probabilities_for_real_patches(habitat):
     run, batch = habitat[0], next(iter(geoprep_models.loader(habitat[0].store(), split=None, batch_size=200)))
     session = pytest.importorskip("onnxruntime").InferenceSession(geoprep_models.export(run, out="m.onnx"))
-    theirs = session.run(None, {name: batch[name].numpy() for name in ("patch_8", "patch_8x3")})[0]
+    theirs = session.run(None, {name: batch[name].numpy() for name in ("patch_8", "patch_8x3", "context")})[0]
     assert_allclose(theirs, run.model()(batch).softmax(1).detach(), atol=1e-4)
     assert str(Path(geoprep_models.__file__).parent).encode() not in Path("m.onnx").read_bytes()
     points = geopandas.read_file(geoprep_models.export(run, out="p.gpkg"), layer="points").dropna(

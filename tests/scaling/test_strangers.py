@@ -23,7 +23,16 @@ from geoprep.synthetic.reef import generate_reef
 from tests.scenes import write_plane
 
 STORE_NAMES = ["notes.txt", "x/notes.txt", "figures/a.png", "split.csv"]
-MAP_ENDINGS = ["_areas.csv", "_polygons.gpkg", "_entropy.tif", "_report.html", "_low.tif", ".csv", ".tif.msk", ".qml"]
+MAP_ENDINGS = [
+    "_areas.csv",
+    "_polygons.gpkg",
+    "_entropy.tif",
+    "_report.html",
+    "_facts.json",
+    ".csv",
+    ".tif.msk",
+    ".qml",
+]
 TINY = {"steps": 1, "network.width": 4}
 
 
@@ -39,10 +48,16 @@ def jobs(folder):
         "images": ("o.zarr", in_store, lambda **o: geoprep.images(folder / "mars", size=8, **o)),
         "align": ("o.tif", beside_map, lambda **o: geoprep.align(raster, res=4, **o)),
         "terrain": ("o.tif", beside_map, lambda **o: geoprep.terrain(raster, **o)),
-        "predict": ("o.tif", beside_map, lambda **o: geoprep_models.predict(run, raster, report=False, **o)),
+        "predict": (
+            "o.tif",
+            beside_map,
+            lambda **o: geoprep_models.predict(run, raster, extrapolate=True, report=False, **o),
+        ),
         "plan": ("o.gpkg", beside_layers, lambda **o: geoprep.plan(raster, budget=0.1, **o)),
+        "sample": ("o.gpkg", beside_layers, lambda **o: geoprep.sample(folder / "truth.tif", count=30, **o)),
         "export": ("o.gpkg", beside_layers, lambda **o: geoprep.export(store, **o)),
         "report": ("o.html", ["o.css", "o_files/a.png"], lambda **o: geoprep.report(run, **o)),
+        "assess": ("o.html", ["o.json"], lambda **o: geoprep.assess(folder / "truth.tif", table, label="habitat", **o)),
         "embed": ("o.npz", ["o.npy", "o.csv"], lambda **o: geoprep_models.embed(run, store, **o)),
         "suggest": ("o.csv", beside_layers[1:], lambda **o: geoprep_models.suggest(run, count=2, **o)),
         "defisheye": ("o", in_folder, lambda **o: geoprep.defisheye(folder / "mars/images", lens="equalarea", **o)),

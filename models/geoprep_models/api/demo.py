@@ -14,9 +14,10 @@ from geoprep.runtime.demo_folders import demo_folder
 from geoprep.runtime.errors import require_choice
 from geoprep.runtime.options import Seeded, Writes, command
 
+_CHECKS = ("checks.gpkg", "checked.csv", "accuracy.html")
 # What each scene writes, besides outputs that list their own files.
 _FILES = {
-    "seafloor": ("bathymetry.tif", "truth.tif", "dives.csv", "map.tif", "plan.gpkg", "report.html"),
+    "seafloor": ("bathymetry.tif", "truth.tif", "dives.csv", "map.tif", "plan.gpkg", "report.html", *_CHECKS),
     "land": ("dem/tile_[1-4].tif", "landcover.tif", "dem.tif", "truth.tif", "terrain.tif", "map.tif", "report.html"),
     "mars": (
         *(
@@ -75,9 +76,12 @@ def demo(options: DemoOptions) -> Path:
 
 
 def _seafloor(folder: Path, seed: int, step: _Steps) -> None:
+    import pandas as pd
+
     from geoprep.synthetic.reef import generate_reef
 
-    generate_reef(seed=seed).write(folder)
+    reef = generate_reef(seed=seed)
+    reef.write(folder)
     raster = folder / "bathymetry.tif"
     store = folder / "reef.zarr"
     run = folder / "habitat"
@@ -86,6 +90,16 @@ def _seafloor(folder: Path, seed: int, step: _Steps) -> None:
     step(geoprep_models.train, "habitat", store, out=run)
     step(geoprep_models.evaluate, run)
     step(geoprep_models.predict, run, raster, out=folder / "map.tif")
+    step(geoprep.sample, folder / "map.tif", count=400, out=folder / "checks.gpkg")
+    step.echo("\nThe scene's true habitats stand in for a drop camera at each point.")
+    reef.visit(pd.read_csv(folder / "checks.csv")).to_csv(folder / "checked.csv", index=False)
+    step(
+        geoprep.assess,
+        folder / "map.tif",
+        points=folder / "checked.csv",
+        label="reference",
+        out=folder / "accuracy.html",
+    )
     step(geoprep.plan, folder / "map.tif", budget=4, max_depth=60, out=folder / "plan.gpkg")
     step(geoprep.report, store, run, folder / "map.tif", out=folder / "report.html")
 

@@ -59,6 +59,8 @@ def model_spec(final: Context, start: Run | None) -> ModelSpec:
 
 def _band_values(store: Store, samples: np.ndarray) -> list[np.ndarray]:
     """Each band's values at these samples; of tiles, each one's extremes, or its codes."""
+    if CONTEXT in store:
+        return list(store.array(CONTEXT).read(samples).T[: len(store.header.bands)])
     if store.patch_shapes:
         name, middle = store.patch_shapes[0].name, store.patch_shapes[0].size // 2
         return list(

@@ -1,0 +1,1 @@
+"""Validation samples, and a map's accuracy and areas from them."""

@@ -1,0 +1,81 @@
+"""Ratios with 95% intervals: from a stratified random sample (Stehman, 2014), or by resampling blocks of points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, TypedDict
+
+import numpy as np
+
+_Z, _RESAMPLES = 1.96, 2000
+
+
+class Estimate(TypedDict):
+    """None where the points cannot say."""
+
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
+UNKNOWN = Estimate(estimate=None, low=None, high=None)
+
+
+class Estimator(Protocol):
+    def ratio(self, above: np.ndarray, below: np.ndarray) -> Estimate:
+        """Of the totals, over the whole map, of two quantities that are known at each point."""
+
+
+@dataclass(frozen=True)
+class Stratified:
+    strata: np.ndarray  # of each point, from 0
+    hectares: np.ndarray  # of each stratum
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.bincount(self.strata, minlength=len(self.hectares))
+
+    def ratio(self, above: np.ndarray, below: np.ndarray) -> Estimate:
+        counts, weights = self._counts, (self.hectares / np.maximum(self._counts, 1))[self.strata]
+        total = float(weights @ below)
+        if not total:
+            return UNKNOWN
+        ratio = float(weights @ above) / total
+        residuals = above - ratio * below
+        residuals -= (np.bincount(self.strata, residuals) / np.maximum(counts, 1)[: self.strata.max() + 1])[self.strata]
+        variance = np.sum(np.square(weights * residuals) * (counts / np.maximum(counts - 1, 1))[self.strata])
+        margin = _Z * float(variance) ** 0.5 / total
+        return Estimate(estimate=ratio, low=ratio - margin, high=ratio + margin)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    blocks: np.ndarray  # of each point, from 0
+
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        count = int(self.blocks.max()) + 1
+        return np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
+
+    def ratio(self, above: np.ndarray, below: np.ndarray) -> Estimate:
+        if not below.any():
+            return UNKNOWN
+        estimate = float(above.sum() / below.sum())
+        if len(np.unique(self.blocks[below > 0])) < 2:
+            return Estimate(estimate=estimate, low=None, high=None)
+        tops, bottoms = (self._draws @ np.bincount(self.blocks, values) for values in (above, below))
+        low, high = np.percentile(tops[bottoms > 0] / bottoms[bottoms > 0], [2.5, 97.5]).tolist()
+        return Estimate(estimate=estimate, low=low, high=high)
+
+
+def changed(estimate: Estimate, change: Callable[[float], float]) -> Estimate:
+    """`change` must not decrease."""
+    middle, low, high = (
+        None if value is None else change(value) for value in (estimate["estimate"], estimate["low"], estimate["high"])
+    )
+    return Estimate(estimate=middle, low=low, high=high)
+
+
+def share(estimator: Estimator, above: np.ndarray, below: np.ndarray, times: float = 1) -> Estimate:
+    """Of the ground where `below` holds, the share where `above` does too."""
+    return changed(estimator.ratio(1.0 * (above & below), 1.0 * below), lambda value: times * min(max(value, 0), 1))
