@@ -15,7 +15,7 @@ import geoprep_models
 from benchmarks.harness import HEADER, QUICK, run_job, seconds
 
 # The jobs of the speed table, in its order. Each of the others prints a table of its own.
-FILE_JOBS = ("patches", "layouts", "terrain", "warp", "tiles", "photos", "fisheye", "maps", "survey")
+FILE_JOBS = ("patches", "layouts", "terrain", "warp", "tiles", "photos", "fisheye", "maps", "survey", "assessment")
 DEVICE_JOBS = ("loader", "augment", "simclr_step", "unet", "segformer", "dense")  # on CUDA if it is there; no GDAL
 SPEED = (*FILE_JOBS, *DEVICE_JOBS)
 JOBS = (*SPEED, "memory", "commands")

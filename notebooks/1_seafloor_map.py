@@ -3,7 +3,7 @@
 #
 # You have multibeam bathymetry, and a table of labelled AUV photo positions. This tutorial cuts a
 # patch of bathymetry at each position, trains a model, maps the whole survey, shows where that map
-# can be trusted, and plans the next dive.
+# can be trusted, checks it against a random sample, and plans the next dive.
 
 # %%
 from pathlib import Path
@@ -20,7 +20,8 @@ import geoprep_models
 from geoprep.synthetic.reef import generate_reef
 
 work = Path("tutorials/seafloor")
-generate_reef(seed=1).write(work)
+reef = generate_reef(seed=1)
+reef.write(work)
 
 # %% [markdown]
 # **Your own files go here.** The reef above is synthetic. The raster can be any grid that GDAL
@@ -62,7 +63,7 @@ plt.show()
 # %% [markdown]
 # ## Train, and compare with the controls
 #
-# A score means little alone. The controls say what depth, position or a terrain forest would have
+# A score means little alone. The controls say what depth, kriging or a terrain forest would have
 # reached on the same test blocks. The brackets are 95% intervals.
 
 # %%
@@ -104,11 +105,28 @@ for panel, title in zip(axes, ("Habitat", "Entropy", "Novelty"), strict=True):
 plt.show()
 
 # %% [markdown]
+# ## Check the map
+#
+# Dive tracks are no random sample, so their scores cannot correct the map's areas. `sample` draws
+# places that can. At sea, you would drop a camera at each and fill in the column `reference`; here
+# the generated reef answers. `assess` then gives each class's true area, with a 95% interval.
+
+# %%
+geoprep.sample(made, count=400, out=work / "checks.gpkg", overwrite=True)
+checked = reef.visit(pd.read_csv(work / "checks.csv"))
+found = geoprep.assess(made, checked, label="reference", out=work / "accuracy.html", overwrite=True)
+print("Overall accuracy {estimate:.2f} ({low:.2f} to {high:.2f})".format(**found["accuracy"]))
+areas = {
+    name: {"mapped": own["mapped_ha"], **own["area_ha"]} for name, own in found["classes"].items()
+}
+pd.DataFrame(areas).T.round(1)
+
+# %% [markdown]
 # ## Plan the next dive
 #
-# The plan spends 4 km of track on the kinds of ground that the model knows least. It is written as
-# a GeoPackage, a CSV and a GPX file. For everything else, open `run/report.html` and
-# `map_report.html` in a browser.
+# The plan spends 4 km of track where labels would teach the model most, and keeps clear of shoals
+# and gaps. It is written as GeoPackage, CSV, GPX and KML. For everything else, open
+# `run/report.html`, `map_report.html` and `accuracy.html` in a browser.
 
 # %%
 geoprep.plan(made, budget=4, max_depth=60, out=work / "dive.gpkg", overwrite=True)

@@ -22,7 +22,7 @@ def run(inputs: Path, work: Path) -> Iterator[Row]:
     out, patches = work / "map.tif", batched_map.patches_of(raster)[:PEER_ROWS]
     part = functools.partial(batched_map.probabilities, geoprep_models.load(trained), patches)
     ours, *parts = race(
-        lambda: geoprep_models.predict(trained, raster, report=False, out=out, overwrite=True),
+        lambda: geoprep_models.predict(trained, raster, extrapolate=True, report=False, out=out, overwrite=True),
         *(functools.partial(part, batch) for batch in BATCHES),
     )
     fastest, row_seconds = BATCHES[np.argmin(parts)], min(parts) / PEER_ROWS
@@ -30,7 +30,7 @@ def run(inputs: Path, work: Path) -> Iterator[Row]:
         assert np.nanmax(np.abs(file.read()[:, :PEER_ROWS] - part(fastest))) < 1e-3
     yield Row(f"Map of {SIDE} x {SIDE} with all its layers, Python", ours, PEER, SIDE * row_seconds, 20)
     ours, started = race(
-        command("predict", trained, raster, "-o", out, "--overwrite"),
+        command("predict", trained, raster, "--extrapolate", "-o", out, "--overwrite"),
         script(batched_map, trained, raster, PEER_ROWS, fastest),
     )
     yield Row(

@@ -21,7 +21,7 @@ def run(inputs: Path, work: Path) -> Iterator[Row]:
     commands = (
         command("patches", raster, "--points", points, "--label", "habitat", "-o", store),
         command("train", "habitat", store, *TRAINING, "-o", trained),
-        command("predict", trained, raster, "-o", work / "ours.tif"),
+        command("predict", trained, raster, "--extrapolate", "-o", work / "ours.tif"),
     )
     ours, theirs = sum(map(seconds, commands)), seconds(script(forest_map, raster, points, work / "theirs"))
     our_score, their_score = (_accuracy(work / f"{side}_probabilities.tif", reef) for side in ("ours", "theirs"))

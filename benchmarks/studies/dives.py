@@ -76,7 +76,13 @@ def trial(work: Path, seed: int) -> dict[tuple[str, float], float]:
     reef.write(folder)
     run, raster = geoprep_models.Run(work / "other" / "run"), folder / "bathymetry.tif"
     types = geoprep_models.predict(
-        run, raster, out=folder / "types.tif", types=8, report=False, workers=1, overwrite=True
+        work / "other" / "unlabelled",
+        raster,
+        out=folder / "types.tif",
+        types=8,
+        report=False,
+        workers=1,
+        overwrite=True,
     ).path
     with open_stack(settle(raster, {}, Choices(), Purpose())) as stack:
         slider, pyramid = Slider(run.model(), run.task, stack, reef.grid, 1), Pyramid.of(stack, reef.grid)
@@ -113,6 +119,10 @@ def run(work: Path) -> None:
     if not (work / "other" / "run").exists():
         (other := generate_reef(seed=0)).write(work / "other")
         trained(work / "other", other.dives)
+    if not (work / "other" / "unlabelled").exists():  # the same encoder, as a survey without labels would have it
+        store = geoprep.patches(work / "other" / "bathymetry.tif", random=2000, size=32, out=work / "other" / "u.zarr")
+        start = {"init": work / "other" / "run", "set": {"steps": 0}}
+        geoprep_models.train("habitat", store, out=work / "other" / "unlabelled", **start)
     results = side_by_side(trial, [(work, seed) for seed in SEEDS])
     names = dict.fromkeys(name for name, _ in results[0])
     rows = [[name, *(float(np.mean([scene[name, km] for scene in results])) for km in KILOMETRES)] for name in names]

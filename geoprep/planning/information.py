@@ -82,5 +82,7 @@ class Information:
 
 def _kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     parts = (slice(-3), slice(-3, -2), slice(-2, None))
-    terrain, depth, place = (cdist(points[:, part], landmarks[:, part], "sqeuclidean").astype(np.float32) for part in parts)
+    terrain, depth, place = (
+        cdist(points[:, part], landmarks[:, part], "sqeuclidean").astype(np.float32) for part in parts
+    )
     return np.exp(-terrain / _TERRAIN_LENGTH**2) + 0.3 * np.exp(-depth / 2) + 0.3 * np.exp(-np.sqrt(place) / 0.3)

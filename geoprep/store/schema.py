@@ -1,4 +1,4 @@
-"""What a format-1 store holds."""
+"""What a store holds."""
 
 import re
 from dataclasses import asdict, dataclass, field
@@ -9,7 +9,7 @@ import numpy as np
 from geoprep.bands import Band, assumed_bands
 from geoprep.labels.legend import Legend
 
-FORMAT = 1
+FORMAT = 2  # it only adds to format 1, which is read as it is
 TEXT = np.dtypes.StringDType()
 TRAIN, VALIDATION, TEST, BUFFER = 0, 1, 2, -1
 SPLIT_CODES = {"train": TRAIN, "validation": VALIDATION, "test": TEST, "buffer": BUFFER}
