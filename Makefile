@@ -20,6 +20,7 @@ test: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q geoprep models cli  # once, and not in each process that a test starts
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 manual: .venv/.manual $(TUTORIALS)

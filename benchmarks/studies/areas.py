@@ -1,4 +1,4 @@
-"""How often the 95% intervals of `assess` hold the true areas: 200 samples of 400 points, on each of two reefs' maps."""
+"""How often the 95% intervals of `assess` hold the true areas: 200 samples of 400 points, on two reefs' maps."""
 
 from pathlib import Path
 

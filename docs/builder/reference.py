@@ -8,7 +8,7 @@ import textwrap
 from annotationlib import Format, ForwardRef, call_evaluate_function
 from collections.abc import Iterator
 from types import ModuleType, NoneType
-from typing import Any, Literal, TypeAliasType, Union, get_args, get_origin
+from typing import Any, Literal, TypeAliasType, Union, get_args, get_origin, is_typeddict
 
 from typer.main import get_command
 from typer.testing import CliRunner
@@ -47,7 +47,9 @@ class _PythonPage:
         for name in sorted(package.__all__, key=str.swapcase):
             value, anchor = getattr(package, name), f"{package.__name__}.{name}"
             yield f"### `{name}` {{#{anchor}}}"
-            if inspect.isclass(value) and issubclass(value, Exception):
+            if is_typeddict(value):
+                yield _code(f"class {anchor}(TypedDict)")
+            elif inspect.isclass(value) and issubclass(value, Exception):
                 yield _code(f"class {anchor}({', '.join(base.__name__ for base in value.__bases__)})")
             else:
                 yield _code(self._signature(anchor, value))
@@ -134,6 +136,8 @@ def _attributes(owner: type) -> dict[str, Any]:
     """The public attributes of an instance, each with its type if that is declared."""
     if dataclasses.is_dataclass(owner):
         found = {field.name: field.type for field in dataclasses.fields(owner)}
+    elif is_typeddict(owner):
+        found = dict(owner.__annotations__)
     else:
         found = dict.fromkeys(owner.__static_attributes__)
     return {name: kind for name, kind in found.items() if not name.startswith("_")}

@@ -40,7 +40,8 @@ def test_a_recipe_trains_and_its_saved_model_gives_its_score(
     assert not ended.value.code, ended.value.code
     metrics = json.loads(capsys.readouterr().out)["metrics"]
     batch = next(iter(geoprep_models.loader(photo_store, split="test", batch_size=999)))
-    right = (geoprep_models.load("run")(batch).argmax(1) == batch["label"])[batch["label"] >= 0]
+    model = geoprep_models.load("run")
+    right = (model.chosen(model(batch).softmax(1)) == batch["label"])[batch["label"] >= 0]
     assert metrics["test"]["accuracy"] == pytest.approx(right.float().mean().item())
     assert ("shuffled_pairs" in metrics["controls"]) == ("retrieval" in metrics) == recipe.startswith("paired")
 

@@ -35,7 +35,7 @@ def test_the_score_is_that_of_the_loaded_model_on_the_test_split(simclr_run, ree
     guesses = geoprep_models.load(simclr_run)(batch["patch_16"]).argmax(1)
     metrics = geoprep_models.evaluate(simclr_run)
     assert metrics["test"]["accuracy"] == pytest.approx(accuracy_score(batch["label"][labelled], guesses[labelled]))
-    assert list(metrics["controls"]) == ["majority", "depth", "position", "untrained", "forest"]
+    assert list(metrics["controls"]) == ["majority", "depth", "position", "kriging", "untrained", "forest", "forest_xy"]
     labels = reef_store["label"][np.isin(reef_store["split"], (0, 1))]
     commonest = np.bincount(labels[labels >= 0]).argmax()
     assert metrics["controls"]["majority"]["accuracy"] == pytest.approx(

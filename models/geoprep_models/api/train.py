@@ -72,7 +72,7 @@ def train(options: TrainOptions) -> Run:
     Examples:
         >>> run = geoprep_models.train("simclr", "reef.zarr", set={"steps": 10}, out="runs/first")
         >>> run.scores().columns.tolist()
-        ['Accuracy', 'Macro-F1']
+        ['Accuracy', 'Macro-F1', 'Skill']
     """
     started, out = time.monotonic(), as_path(options.out)
     deadline = started + 60 * _TRAINING_SHARE * options.minutes if options.minutes else math.inf

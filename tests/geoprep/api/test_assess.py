@@ -73,7 +73,9 @@ def test_a_sample_has_enough_of_each_class_is_spread_and_records_its_design(scen
     )
     gaps = [cKDTree(some).query(some, 2)[0][:, 1].mean() for some in (places, at_random[: len(places)])]
     assert gaps[0] > 1.1 * gaps[1]
-    assert geopandas.read_file("s.gpx").to_crs(UTM).distance(geopandas.read_file("s.gpkg")).max() < 0.01
+    assert (
+        geopandas.read_file("s.gpx", layer="waypoints").to_crs(UTM).distance(geopandas.read_file("s.gpkg")).max() < 0.01
+    )
 
 
 def test_intervals_hold_the_true_areas_of_the_map_and_of_zones(scene):

@@ -238,7 +238,7 @@ def test_a_store_with_other_classes_that_xarray_appended_is_refused(data):
 
 def test_arrays_with_several_entries_a_sample_are_written_read_and_checked(original):
     random, count = np.random.default_rng(0), len(original)
-    tables = {"values": random.random((count, 2), "float32"), "context": random.random((count, 3), "float32")}
+    tables = {"values": random.random((count, 2), "float32"), "context": random.random((count, 87), "float32")}
     tables["values"][:600] = np.nan
     with Workers() as workers:
         writer = StoreWriter(Path("made.zarr"), count, workers)

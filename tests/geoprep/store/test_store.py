@@ -41,7 +41,7 @@ def test_xarray_opens_it_alone_and_without_warnings(reef_store):
     assert printed.stdout.split() == ["int16", "int8", "float64", "sample", "band", "y_16", "x_16", "Burrowed_mud"]
 
 
-@pytest.mark.parametrize(("change", "message"), [({"complete": False}, "incomplete"), ({"format": 2}, "Upgrade")])
+@pytest.mark.parametrize(("change", "message"), [({"complete": False}, "incomplete"), ({"format": 99}, "Upgrade")])
 def test_incomplete_and_newer_stores_are_refused(copy, change, message):
     metadata = json.loads((copy / "zarr.json").read_text())
     metadata["attributes"]["geoprep"] |= change
