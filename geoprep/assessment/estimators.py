@@ -76,6 +76,19 @@ def changed(estimate: Estimate, change: Callable[[float], float]) -> Estimate:
     return Estimate(estimate=middle, low=low, high=high)
 
 
-def share(estimator: Estimator, above: np.ndarray, below: np.ndarray, times: float = 1) -> Estimate:
-    """Of the ground where `below` holds, the share where `above` does too."""
-    return changed(estimator.ratio(1.0 * (above & below), 1.0 * below), lambda value: times * min(max(value, 0), 1))
+def share(
+    estimator: Estimator, above: np.ndarray, below: np.ndarray, times: float = 1, *, certain: bool = False
+) -> Estimate:
+    """Of the ground where `below` holds, the share where `above` does too.
+
+    Points that all agree show no variance. Unless they could not have differed, which is `certain`, they get the
+    exact binomial bound.
+    """
+    found = estimator.ratio(1.0 * (above & below), 1.0 * below)
+    if found["low"] is not None and not certain:
+        bound = 0.025 ** (1 / int(below.sum()))
+        if above[below].all():
+            found["low"] = bound
+        elif not above[below].any():
+            found["high"] = 1 - bound
+    return changed(found, lambda value: times * min(max(value, 0), 1))

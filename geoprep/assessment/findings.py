@@ -26,7 +26,8 @@ def of_classes(
         own["code"] = codes[index] if index < len(codes) else None
         if designed:
             own["area_ha"] = share(estimator, is_so, inside, whole)
-        own |= {"users": share(estimator, is_so, says), "producers": share(estimator, says, is_so)}
+        own["users"] = share(estimator, is_so, says)
+        own["producers"] = share(estimator, says, is_so, certain=not own["mapped_ha"])
         classes[name] = own | {"points_mapped": int(says.sum()), "points_true": int(is_so.sum())}
     confusion = np.bincount((mapped * len(names) + truth)[inside], minlength=len(names) ** 2).reshape(len(names), -1)
     accuracy = share(estimator, mapped == truth, inside)

@@ -15,6 +15,7 @@ from geoprep.planning.ground import Ground
 from geoprep.planning.transects import Waypoints
 from geoprep.planning.waters import Waters
 from geoprep.raster.crs import degree_columns
+from geoprep.raster.grid import Window
 from geoprep.reports.basemap import Basemap
 from geoprep.reports.charts import STYLE, add_key
 from geoprep.reports.gallery import hillshade
@@ -91,12 +92,21 @@ class Route:
         with matplotlib.rc_context(STYLE):
             self._draw(path.with_suffix(".png"))
 
+    def _surroundings(self) -> Window:
+        """The cells to draw: the route's, and half its extent on each side."""
+        grid = self.ground.grid
+        cells = np.array(grid.to_cells(self.waypoints["x"].to_numpy(), self.waypoints["y"].to_numpy())).astype(int)
+        (left, top), (width, height) = cells.min(axis=1).tolist(), np.ptp(cells, axis=1).tolist()
+        return grid.whole.overlap(Window(top, left, height, width).grown(max(width, height, 30) // 2)) or grid.whole
+
     def _draw(self, path: Path) -> None:
         ground, waters, table = self.ground, self.waters, self.waypoints
-        backdrop = Basemap(ground.grid, hillshade(-(ground.shallowest + ground.deepest) / 2, ground.grid.cell_metres))
+        around = self._surroundings()
+        grid, heights = ground.grid.cut(around), around.of(-(ground.shallowest + ground.deepest) / 2)
+        backdrop = Basemap(grid, hillshade(heights, grid.cell_metres))
         figure, axes = backdrop.axes()
-        kinds = np.select([ground.shallowest <= 0, ~waters.passable, ~waters.surveyable], range(3), -1)
-        barred = np.ma.masked_where((kinds < 0) | np.isnan(ground.shallowest), kinds)
+        kinds = around.of(np.select([ground.shallowest <= 0, ~waters.passable, ~waters.surveyable], range(3), -1))
+        barred = np.ma.masked_where((kinds < 0) | np.isnan(heights), kinds)
         colors = matplotlib.colors.ListedColormap(list(_GROUNDS.values()))
         backdrop.draw(axes, barred, cmap=colors, vmin=0, vmax=2, alpha=0.7, interpolation="nearest")
         places = table[["x", "y"]].to_numpy()

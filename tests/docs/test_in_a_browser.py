@@ -53,6 +53,23 @@ def test_a_report_shows_its_scores_and_pictures_and_users_text_as_text(browser, 
         row = page.locator("tr", has=page.get_by_role("rowheader", name="simclr", exact=True))
         assert f"{run.metrics['test']['accuracy']:.3f}" in row.first.inner_text()
 
+    page, _ = opened(browser, path, 1280)
+    view, seen = page.locator(".viewer > div[id]"), set()
+    view.hover()
+    for act in (
+        lambda: None,
+        lambda: page.mouse.wheel(0, -400),
+        page.locator(".viewer [name=layer]").nth(1).check,
+        page.get_by_label("Points").uncheck,
+    ):
+        act()
+        for _ in range(50):  # until the map is drawn anew
+            page.wait_for_timeout(200)
+            if (picture := view.screenshot()) not in seen:
+                break
+        seen.add(picture)
+    assert len(seen) == 4 and page.locator(".viewer .key").nth(1).is_visible()
+
 
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):

@@ -51,14 +51,15 @@ def test_every_recipe_trains_on_the_device(recipe, stores, tiny_dinov2, no_repor
     assert np.isfinite(pd.read_csv("run/logs/history.csv")["loss"]).all() and run.facts.device == "cuda"
 
 
-@pytest.mark.parametrize("target", [{"label": "habitat"}, {"cover": "habitat"}])
+@pytest.mark.parametrize("target", [{"label": "habitat"}, {"value": "sand"}])
 @pytest.mark.parametrize("settings", [None, {"network.encoder": "none"}])
 def test_a_map_from_the_device_equals_the_cpus(target, settings, reef_folder, no_reports):
     rasterio, raster = pytest.importorskip("rasterio"), reef_folder / "bathymetry.tif"
-    store = geoprep.patches(raster, reef_folder / "dives.csv", size=16, out="s.zarr", **target)
+    table = pd.read_csv(reef_folder / "dives.csv").assign(sand=lambda rows: 0.1 + 0.8 * (rows["habitat"] == "Sand"))
+    store = geoprep.patches(raster, table, size=16, out="s.zarr", **target)
     run, layers = geoprep_models.train("habitat", store, out="run", set=settings or {"steps": 20}), []
     for device in ("cuda", "cpu"):
         made = geoprep_models.predict(run, raster, device=device, report=False, out=f"{device}.tif")
-        with rasterio.open(made.layer("values" if "cover" in target else "probabilities")) as file:
+        with rasterio.open(made.layer("values" if "value" in target else "probabilities")) as file:
             layers.append(file.read())
     assert run.facts.device == "cuda" and np.nanmax(np.abs(layers[0] - layers[1])) < 0.02

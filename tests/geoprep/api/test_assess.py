@@ -11,6 +11,7 @@ from pyproj import Geod
 from rasterio import Affine
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import cKDTree
+from scipy.stats import binomtest
 
 import geoprep
 from geoprep import GeoprepError
@@ -90,6 +91,13 @@ def test_intervals_hold_the_true_areas_of_the_map_and_of_zones(scene):
             held += [(area["low"] <= true <= area["high"], margin(area) / true) for area, true in areas]
     assert np.mean(held, axis=0)[0] > 0.9 and np.mean(held, axis=0)[1] < 0.2
     assert found["zones"]["east"]["classes"]["3"]["mapped_ha"] == pytest.approx(np.sum(scene[1][:, 150:] == 3) * 4e-4)
+
+
+def test_points_that_all_agree_leave_doubt(scene):
+    table = visited(scene[1], count=300)
+    users = geoprep.assess("m.tif", table, label="reference")["classes"]["1"]["users"]
+    count = int((table["stratum"] == 1).sum())
+    assert [users["low"], users["high"]] == pytest.approx(binomtest(count, count).proportion_ci())
 
 
 def test_a_wanted_precision_is_reached(scene):
