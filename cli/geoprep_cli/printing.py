@@ -152,6 +152,8 @@ def _assessment(facts: dict[str, Any]) -> None:
 def _plan(facts: dict[str, Any]) -> None:
     print("{transects} transects: {survey_km:.2f} km of survey and {transit_km:.2f} km of transit.".format(**facts))
     print("It takes {hours:.1f} h, and its least depth is {least_depth_m:g} m.".format(**facts))
+    if facts["share_cut_off"] >= 0.01:
+        print(f"No safe route on this raster leads from the start to {facts['share_cut_off']:.0%} of its water.")
     print(f"Wrote {listing(facts['files'])}")
 
 

@@ -44,7 +44,8 @@ def plan(options: PlanOptions) -> dict[str, Any]:
     """Plan one dive, and write it as a GeoPackage with CSV, GPX, KML and a picture of the same name.
 
     Returns:
-        The count of `transects`, `survey_km`, `transit_km`, `hours`, `least_depth_m` and the `files`.
+        The count of `transects`, `survey_km`, `transit_km`, `hours`, `least_depth_m`, the `files`, and the
+        `share_cut_off` of the water, which cannot be reached from the start.
 
     Examples:
         >>> dive = geoprep.plan("bathy.tif", budget=1, out="next-dive.gpkg")

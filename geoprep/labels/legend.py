@@ -13,7 +13,7 @@ UNLABELLED = -1
 IGNORED_PIXEL = 255
 NO_CODE = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", "-", "--", "\u2013", "\u2014")  # among whole-number codes
 # The Okabe-Ito colours, which colour-blind readers can tell apart, then darker relatives.
-_COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#6b4c9a", "#8c564b", "#7f7f7f")
+_COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#6b4c9a", "#8c564b", "#a6d854")
 
 
 def default_color(index: int) -> str:

@@ -70,6 +70,7 @@ class Route:
             "transit_km": round(float(metres[~surveyed].sum()) / 1000, 4),
             "hours": round(float(metres.sum()) / self.speed / 3600, 3),
             "least_depth_m": float(table["least_depth_m"].min()),
+            "share_cut_off": round(self.waters.cut_off, 4),
         }
 
     def write(self, path: Path) -> None:

@@ -23,6 +23,12 @@ class Dive:
     returns: bool
 
 
+def _cells(starts: np.ndarray, ends: np.ndarray, count: int = 24) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns under evenly spaced points along lines."""
+    places = np.linspace(starts, ends, count).astype(int)
+    return places[..., 1], places[..., 0]
+
+
 class Planner:
     def __init__(self, ground: Ground, waters: Waters, dive: Dive, seed: int) -> None:
         self._ground, self._waters, self._dive, self._random = ground, waters, dive, np.random.default_rng(seed)
@@ -39,11 +45,13 @@ class Planner:
         """With the variance that it leaves."""
         ground, known, ways, left = self._ground, self._prior, self._launch, self._dive.budget
         route: Waypoints = []
+        novelty = np.ones(self._waters.surveyable.shape)  # a cell teaches little the second time
         while len(candidates := self._candidates(ways, left)):
             starts, ends, transit = candidates[:, :2], candidates[:, 2:4], candidates[:, 4]
             lengths = ground.metres(starts, ends)
             costs = lengths + transit + 0.05 * self._dive.length  # a short transect is charged for its turn too
-            best = np.argmax(known.gains(starts, ends, lengths) / costs)
+            best = np.argmax(known.gains(starts, ends, lengths) * novelty[_cells(starts, ends)].mean(axis=0) / costs)
+            novelty[_cells(starts[best], ends[best], sum(novelty.shape))] *= 0.1
             turns = ways.to(starts[best]) if ways else [starts[best]]
             route += [] if route else [(turns[0], "start")]
             route += [*((turn, "transit") for turn in turns[1:]), (ends[best], "survey")]

@@ -29,6 +29,7 @@ class Waters:
     passable: np.ndarray
     surveyable: np.ndarray
     start: np.ndarray | None  # (column, row)
+    cut_off: float = 0  # the share of the ground fit to survey that no safe route leads to
 
     @classmethod
     def of(cls, ground: Ground, rules: Rules, start: str | Sequence[float] | None) -> Waters:
@@ -52,10 +53,17 @@ class Waters:
                 f"depths run from {np.nanmin(ground.shallowest):.4g} to {np.nanmax(ground.deepest):.4g} m. Widen the "
                 "limits; if the survey is speckled with gaps, put it on coarser cells with geoprep align."
             )
-        place = None if start is None else _located(ground, start)
-        if place is not None:
-            _require_afloat(ground, passable, place, rules, start)
-        return cls(passable, surveyable, place)
+        if start is None:
+            return cls(passable, surveyable, None)
+        place = _located(ground, start)
+        _require_afloat(ground, passable, place, rules, start)
+        bodies = ndimage.label(passable)[0]
+        reached = bodies == bodies[int(place[1]), int(place[0])]
+        if not surveyable[reached].any():
+            raise GeoprepError(
+                f"There is no safe route from --start {start} to ground within the limits. Move it, or widen them."
+            )
+        return cls(reached, surveyable & reached, place, 1 - float(reached[surveyable].mean()))
 
 
 def _clear_of(hazards: np.ndarray, ground: Ground, metres: float) -> np.ndarray:

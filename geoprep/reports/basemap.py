@@ -73,7 +73,8 @@ class Basemap:
             self.draw(axes, self.shade, cmap="gray", vmin=-0.3, vmax=1.1)
         axes.set(xlim=(west, east), ylim=(south, north), aspect=(height / (north - south)) / (width / (east - west)))
         axes.ticklabel_format(style="plain", useOffset=False)
-        axes.locator_params(nbins=4)
+        axes.locator_params("x", nbins=int(np.clip(5 * width / height, 1, 4)))
+        axes.locator_params("y", nbins=int(np.clip(5 * height / width, 1, 4)))
         axes.tick_params(axis="y", labelrotation=90)
         for label in axes.get_yticklabels():
             label.set_verticalalignment("bottom")  # clear of the other axis

@@ -97,6 +97,14 @@ def test_transit_goes_round_a_cape_and_says_when_it_cannot():
         geoprep.plan(write("r.tif", heights, Affine(10, 0, WEST, 0, -10, NORTH)), **options)
 
 
+def test_water_beyond_a_spit_is_counted_as_cut_off():
+    heights = np.full((100, 100), -20, "float32")
+    heights[:, 25] = 2
+    raster = write("r.tif", heights, Affine(10, 0, WEST, 0, -10, NORTH))
+    facts = geoprep.plan(raster, budget=1, standoff=0, start=(WEST + 100, NORTH - 500), out="p.gpkg")
+    assert facts["share_cut_off"] == pytest.approx(74 / 99, abs=1e-4) and pd.read_csv("p.csv")["x"].max() < WEST + 250
+
+
 def test_drying_flats_are_no_sea_and_an_unclear_sign_is_asked_about():
     depths = np.tile(np.linspace(-2, 30, 200, dtype="float32"), (200, 1))
     geoprep.plan(write("r.tif", depths), budget=0.5, out="p.gpkg")
