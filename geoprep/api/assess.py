@@ -164,8 +164,10 @@ def _estimator(
     x: np.ndarray,
     y: np.ndarray,
 ) -> Estimator:
+    cell = np.array(census.grid.cell_metres)
+    places = np.column_stack(census.grid.to_cells(x, y)) * cell
     if recorded:
-        return recorded.design(strata)
+        return replace(recorded.design(strata), places=None if design else places)
     if design == "random":
         return stratified(np.zeros(len(x), int), ["the map"], np.ones(1), np.array([2]))
     if design == "stratified":
@@ -174,8 +176,7 @@ def _estimator(
         codes = sorted(whole.cells)
         hectares, cells = (np.array([sizes[code] for code in codes]) for sizes in (whole.hectares, whole.cells))
         return stratified(np.searchsorted(codes, found), list(census.legend(codes).names), hectares, cells)
-    cell = np.array(census.grid.cell_metres)
-    layout = Layout(np.column_stack(census.grid.to_cells(x, y)) * cell, _NEAR * cell, np.ones(len(x), bool))
+    layout = Layout(places, _NEAR * cell, np.ones(len(x), bool))
     return Blocks(layout.blocks(layout.block_size(min(40, max(len(x) // 3, 2)))))
 
 

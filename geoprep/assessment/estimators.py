@@ -7,7 +7,7 @@ from typing import Protocol, TypedDict
 
 import numpy as np
 
-_Z, _RESAMPLES = 1.96, 2000
+_Z, _RESAMPLES, _NEIGHBOURS = 1.96, 2000, 2
 
 
 class Estimate(TypedDict):
@@ -30,21 +30,43 @@ class Estimator(Protocol):
 class Stratified:
     strata: np.ndarray  # of each point, from 0
     hectares: np.ndarray  # of each stratum
+    places: np.ndarray | None = None  # in metres, if the points were spread over each stratum on purpose
 
     @cached_property
     def _counts(self) -> np.ndarray:
         return np.bincount(self.strata, minlength=len(self.hectares))
 
+    @cached_property
+    def _neighbours(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each stratum's points, and as (point, neighbour) the nearest others of that stratum."""
+        from scipy.spatial import KDTree
+
+        assert self.places is not None
+        found = []
+        for stratum in np.flatnonzero(self._counts > 1):
+            own = np.flatnonzero(self.strata == stratum)
+            nearest = KDTree(self.places[own]).query(self.places[own], min(len(own), 1 + _NEIGHBOURS))[1]
+            found.append((own, own[nearest[:, 1:]]))
+        return found
+
+    def _variances(self, residuals: np.ndarray) -> np.ndarray:
+        """At each point: about its stratum's mean or, since spreading cancels wide trends, about its neighbours."""
+        if self.places is None:
+            counts = self._counts[self.strata]
+            centred = residuals - np.bincount(self.strata, residuals)[self.strata] / counts
+            return np.square(centred) * counts / np.maximum(counts - 1, 1)
+        variances = np.zeros(len(residuals))
+        for own, others in self._neighbours:
+            variances[own] = np.square(residuals[own, None] - residuals[others]).mean(axis=1) / 2
+        return variances
+
     def ratio(self, above: np.ndarray, below: np.ndarray) -> Estimate:
-        counts, weights = self._counts, (self.hectares / np.maximum(self._counts, 1))[self.strata]
+        weights = (self.hectares / np.maximum(self._counts, 1))[self.strata]
         total = float(weights @ below)
         if not total:
             return UNKNOWN
         ratio = float(weights @ above) / total
-        residuals = above - ratio * below
-        residuals -= (np.bincount(self.strata, residuals) / np.maximum(counts, 1)[: self.strata.max() + 1])[self.strata]
-        variance = np.sum(np.square(weights * residuals) * (counts / np.maximum(counts - 1, 1))[self.strata])
-        margin = _Z * float(variance) ** 0.5 / total
+        margin = _Z * float(np.square(weights) @ self._variances(above - ratio * below)) ** 0.5 / total
         return Estimate(estimate=ratio, low=ratio - margin, high=ratio + margin)
 
 

@@ -93,6 +93,19 @@ def test_intervals_hold_the_true_areas_of_the_map_and_of_zones(scene):
     assert found["zones"]["east"]["classes"]["3"]["mapped_ha"] == pytest.approx(np.sum(scene[1][:, 150:] == 3) * 4e-4)
 
 
+def test_a_spread_sample_is_credited_with_its_precision():
+    """The truth is one wide patch, so the textbook's interval is several times the real scatter."""
+    truth = np.where(np.hypot(*np.indices((200, 300))) < 170, 1, 2)
+    write("m.tif", np.ones(truth.shape, "uint8"))
+    tables = [visited(truth, count=200, seed=seed) for seed in range(12)]
+    areas = [geoprep.assess("m.tif", table, label="reference")["classes"]["1"]["area_ha"] for table in tables]
+    textbook = geoprep.assess("m.tif", tables[0], label="reference", design="stratified")["classes"]["1"]["area_ha"]
+    share = np.mean(tables[0]["reference"] == 1)
+    assert margin(textbook) == pytest.approx(1.96 * 24 * (share * (1 - share) / 199) ** 0.5)
+    scatter = np.std([area["estimate"] for area in areas])
+    assert scatter < np.mean([margin(area) for area in areas]) / 1.96 < 2 * scatter < margin(textbook) / 1.96
+
+
 def test_points_that_all_agree_leave_doubt(scene):
     table = visited(scene[1], count=300)
     users = geoprep.assess("m.tif", table, label="reference")["classes"]["1"]["users"]
