@@ -28,7 +28,8 @@ def run(inputs: Path, work: Path) -> Iterator[Row]:
 
     table = pd.read_csv(out.with_suffix(".csv"))
     table.assign(reference=table["stratum"].where(table.index % 4 > 0, 3)).to_csv(checked, index=False)
-    areas = [own["area_ha"] for own in geoprep.assess(made, checked, label="reference")["classes"].values()]
+    textbook = geoprep.assess(made, checked, label="reference", design="stratified")
+    areas = [own["area_ha"] for own in textbook["classes"].values()]
     found = [[area["estimate"] for area in areas], [area["high"] - area["estimate"] for area in areas]]
     np.testing.assert_allclose(found, peer.assess(made, checked), rtol=1e-6)
     ours, theirs = race(lambda: geoprep.assess(made, checked, label="reference"), lambda: peer.assess(made, checked))
