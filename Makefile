@@ -18,10 +18,9 @@ demo: .venv/.demo
 test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m compileall -q geoprep models cli  # once, and not in each process that a test starts
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/mypy & $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile; tests=$$?; wait $$! && exit $$tests
 
 manual: .venv/.manual $(TUTORIALS)
 	$(BIN)/python -m docs.builder

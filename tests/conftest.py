@@ -21,6 +21,20 @@ def real_data():
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def light_scoring():
+    from tests import scoring
+
+    scoring.use(scoring.LIGHT)
+
+
+@pytest.fixture
+def full_scoring(monkeypatch):
+    from tests import scoring
+
+    scoring.use(scoring.FULL, monkeypatch.setattr)
+
+
 @pytest.fixture(autouse=True)
 def own_log_handlers(monkeypatch):
     """`main` points the log at the stderr of the test that called it."""

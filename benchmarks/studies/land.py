@@ -39,11 +39,8 @@ def defaults(work: Path) -> None:
 def scalings(work: Path) -> None:
     results = side_by_side(trial, [(work, site, scaling) for site in SITES for scaling in ("global", "tile")])
     pairs = zip(SITES, results[::2], results[1::2], strict=True)
-    rows = [
-        [site, a["metrics"]["controls"]["forest"]["miou"], *(f["metrics"]["test"]["miou"] for f in (a, b))]
-        for site, a, b in pairs
-    ]
-    print_table(["mIoU", "Forest", "Global scaling", "Per-tile scaling"], rows)
+    rows = [[site, *(facts["metrics"]["test"]["miou"] for facts in pair)] for site, *pair in pairs]
+    print_table(["mIoU", "Global scaling", "Per-tile scaling"], rows)
 
 
 def run(work: Path) -> None:

@@ -37,9 +37,10 @@ def _seafloor():
     Path("predicted").mkdir()
     reef.dives[["image"]].assign(**{"class": reef.dives["habitat"]}).to_csv("predicted/predictions.csv", index=False)
     geoprep.patches("bathy.tif", "dive.csv", label="habitat", photos="images", photo_size=32, out="reef.zarr")
+    geoprep.split("reef.zarr")
     geoprep.images("images", size=32, out="photos.zarr")
-    for name in ("habitat", "other"):
-        geoprep_models.train("habitat", "reef.zarr", set={"steps": 2, "network.width": 4}, out=f"runs/{name}")
+    geoprep_models.train("habitat", "reef.zarr", set={"steps": 2, "network.width": 4}, out="runs/habitat")
+    shutil.copytree("runs/habitat", "runs/other")
 
 
 def _mars():

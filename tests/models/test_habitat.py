@@ -21,6 +21,7 @@ import geoprep
 import geoprep_models
 from geoprep import GeoprepError
 from geoprep_cli.app import main
+from tests import scoring
 from tests.scenes import NORTH, UTM, WEST, centres, nearest, write
 
 CELLS, SHAPE = Affine(50, 0, WEST, 0, -50, NORTH), (150, 200)
@@ -69,7 +70,9 @@ def survey(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def classes(survey):
-    return survey("classes", label="habitat")
+    with pytest.MonkeyPatch.context() as patch:
+        scoring.use(scoring.FULL, patch.setattr)
+        return survey("classes", label="habitat")
 
 
 @pytest.fixture(scope="module")

@@ -34,6 +34,13 @@ def test_labels_teach_texture(recipe, kind, stripes, no_reports):
     assert run.metrics["test"]["accuracy"] > 0.93 and run.metrics["test"]["macro_f1"] > 0.93
 
 
+def test_more_labels_teach_every_reader_more(reef_store, full_scoring, no_reports):
+    run = geoprep_models.train("simclr", reef_store, set={"steps": 0, "network.width": 4}, out="run")
+    few, *_, every = run.metrics["label_curve"]
+    assert few["share"] == 0.1 and every["forest"] == run.metrics["controls"]["forest"]["accuracy"]
+    assert sum(every[name] - few[name] for name in ("probe", "untrained", "forest")) > 0
+
+
 def test_simclr_learns_to_find_a_samples_other_view(stripes, no_reports):
     settings = {"steps": 60, "batch_size": 64, "network.width": 8, "augment.shift": 0}
     run = geoprep_models.train("simclr", stripes["patches"], set=settings, out="run")

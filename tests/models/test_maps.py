@@ -40,6 +40,7 @@ def habitat(reef_folder, depth):
     table = pd.read_csv(reef_folder / "dives.csv").replace({"Sand": "=1+1"})
     options = {"label": "habitat", "size": 8, "scale": 3, "layer": {"echo": depth[:, ::2, ::2] ** 2}}
     store = geoprep.patches(depth, table, out=reef_folder / "scales.zarr", **options)
+    geoprep.split(store)
     return geoprep_models.train("habitat", store, out=reef_folder / "habitat", set=TINY), options["layer"]
 
 

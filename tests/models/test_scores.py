@@ -31,7 +31,7 @@ def test_intervals_resample_blocks_not_samples():
 
 
 @pytest.mark.parametrize("present", [[0, 3], [1, 2, 3]])
-def test_a_probe_learns_from_unscaled_features_and_never_guesses_an_unseen_class(present):
+def test_a_probe_learns_from_unscaled_features_and_never_guesses_an_unseen_class(present, full_scoring):
     random = np.random.default_rng(0)
     labels = random.choice(present, 300)
     features = (np.eye(4)[labels] + random.normal(0, 0.1, (300, 4))).astype("float32") * 50 + 1000

@@ -17,5 +17,6 @@ def inputs(tmp_path_factory):
     store = geoprep.patches(
         folder / "bathymetry.tif", folder / "dives.csv", label="habitat", size=8, out=folder / "s.zarr"
     )
+    geoprep.split(store)
     geoprep_models.train("habitat", store, set={"steps": 3, "network.width": 4}, out=folder / "run")
     return folder

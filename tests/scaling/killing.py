@@ -12,11 +12,16 @@ import time
 import traceback
 from pathlib import Path
 
+import sklearn.ensemble
+import sklearn.linear_model  # noqa: F401
+import torch._dynamo  # noqa: F401
+
 import geoprep_models.api.predict
 import geoprep_models.api.train  # noqa: F401  (loaded once, before the forks)
 from geoprep.runtime import journal
 from geoprep_models.inference.sliding import Slider
 from geoprep_models.training import loop, records
+from tests import scoring
 from tests.scaling import jobs
 
 
@@ -41,6 +46,7 @@ def forked(job, folder, seconds=None, **options):
 def main(folder, job, kills):
     journal._SECONDS_BETWEEN_SAVES = loop._CHECKPOINT_SECONDS = 0.02
     Slider.block = 64
+    scoring.use(scoring.LIGHT)
     records.write_report = lambda *subjects, **options: None
     forked(job, folder)
     start = time.monotonic()
@@ -51,8 +57,8 @@ def main(folder, job, kills):
         if job is jobs.train:  # --resume would go on from the finished run
             shutil.rmtree("out")
         earlier = jobs.written()
-        for resume in (False, True):
-            killed += forked(job, folder, dice.uniform(0, seconds), resume=resume)
+        for resume, longest in ((False, seconds), (True, seconds / 2)):
+            killed += forked(job, folder, dice.uniform(0.1, 1) * longest, resume=resume)
             assert jobs.written() in (earlier, whole), "an output was lost, or is incomplete"
         resumed += any(path.suffix in (".npz", ".safetensors") for path in Path().glob(".*.partial/**/*"))
         forked(job, folder, resume=True)

@@ -70,6 +70,7 @@ def test_a_whole_workflow_in_a_bucket(bucket, inputs):
         raster, f"{bucket}/dives.csv", label="habitat", size=8, out=f"{bucket}/s.zarr", overwrite=True
     )
     assert store.header.fingerprint == local.header.fingerprint and "patch_4" not in store.to_xarray()
+    geoprep.split(store)
     run = geoprep_models.train("habitat", store, set={"steps": 3, "network.width": 4}, out=f"{bucket}/run")
     torch.testing.assert_close(run.model().state_dict(), geoprep_models.load(inputs / "run").state_dict())
     batches = geoprep_models.loader(

@@ -33,7 +33,7 @@ from geoprep_models.recipes.schema import Data
 
 type Targets = Callable[[Store, np.ndarray], np.ndarray]  # of some samples, as (sample, output)
 
-_MOST_FOREST_SAMPLES, _MOST_TREE_SAMPLES = 50_000, 10_000
+_TREES, _MOST_FOREST_SAMPLES, _MOST_TREE_SAMPLES = 100, 50_000, 10_000
 _LABEL_SHARES = (0.01, 0.1)
 
 
@@ -63,7 +63,7 @@ def random_forest(known: Examples, unknown: np.ndarray, leaf: int = 5, share: fl
         "n_jobs": -1 if count > 500 else 1,
         "max_samples": _MOST_TREE_SAMPLES if count > _MOST_TREE_SAMPLES else None,
     }
-    forest = RandomForestRegressor(100, min_samples_leaf=leaf, max_features=share, random_state=0, **settings)
+    forest = RandomForestRegressor(_TREES, min_samples_leaf=leaf, max_features=share, random_state=0, **settings)
     return _regressed(forest, some, unknown)
 
 
