@@ -75,11 +75,11 @@ def _is_column(word: str) -> bool:
 def program() -> None:
     """`main` in a process of its own."""
     gc.set_threshold(200_000)  # searching the libraries' objects for garbage, also at exit, takes a third of a second
-    bytes(31 << 20)  # once glibc has freed a block this large, it reuses smaller ones instead of mapping each anew
     try:
         main()
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # training loads it, and it lists every object that is not collected at exit
+            gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -131,12 +131,14 @@ def test_init_starts_from_another_runs_encoder(simclr_run, reef_store):
     assert_same_weights(run.model().encoder(), simclr_run.model().encoder())
 
 
-def test_training_needs_no_gdal(reef_store):
+def test_training_needs_no_gdal_and_no_library_prints(reef_store):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['rasterio', 'pyogrio', 'geopandas', 'pyproj', 'cv2']));"
-        "import geoprep_models; geoprep_models.train('simclr', sys.argv[1], out='run', set={'steps': 2})"
+        "from geoprep_cli.app import program; program()"
     )
-    subprocess.run([sys.executable, "-c", script, reef_store.path], check=True)
+    words = ["train", "simclr", reef_store.path, "--set", "steps=2", "-o", "run"]
+    ended = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, check=True)
+    assert "Warning" not in ended.stderr and "leaked" not in ended.stderr
     assert Path("run/report.html").exists()
 
 
