@@ -21,8 +21,8 @@ LEFT_OUT = Legend.of(
     ["#c9b48a", "#7b6aa8", "#d55e00", "#cc79a7", "#bbbbbb"],
 )
 _STRAYS = 0.01  # the share of labels that may be misplaced on land
-# On coarse cells, more labels near a coast seem to be on land. No tidal flat is this many metres high.
-_COASTAL_STRAYS, _HIGHEST_FLAT = 0.1, 5
+_COASTAL_STRAYS = 0.1  # on coarse cells, more labels near a coast seem to be on land
+DRYING_HEIGHT = 5  # metres; tidal flats lie no higher above the datum
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Limits:
             return cls(None, 0, codes)
         heights = known[place] * bands[place].upward_metres
         maybe_depths = not bands[place].sign and np.mean(heights < 0) <= _STRAYS
-        strays = _COASTAL_STRAYS if heights.max() > _HIGHEST_FLAT else _STRAYS
+        strays = _COASTAL_STRAYS if heights.max() > DRYING_HEIGHT else _STRAYS
         sea = -1 if np.mean(heights >= 0) <= strays else 1 if maybe_depths else 0
         return cls((float(heights.min()), float(heights.max())), sea, codes)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from geoprep.limits import DRYING_HEIGHT
 from geoprep.raster.grid import Grid, Window
 from geoprep.raster.reading.handles import open_file
 from geoprep.raster.reading.opening import open_sources
@@ -19,7 +20,6 @@ from geoprep.runtime.errors import GeoprepError
 from geoprep.runtime.workers import Workers
 
 _WINDOWS, _BLOCK = (5, 15, 33), 512
-_DRYING_HEIGHT = 5  # metres; tidal flats lie no higher above the datum
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _evident_sign(lowest: np.ndarray, highest: np.ndarray, least_depth: float, n
     below, above = -float(np.nanmin(lowest)), float(np.nanmax(highest))
     if below >= above or np.sum(highest < 0) > np.sum(lowest > 0):
         return "up"
-    if below <= min(_DRYING_HEIGHT, least_depth):
+    if below <= min(DRYING_HEIGHT, least_depth):
         return "down"
     raise GeoprepError(
         f"{name} runs from {-below:.4g} to {above:.4g} m and does not say which side of zero is the sea. Give "

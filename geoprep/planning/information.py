@@ -12,7 +12,6 @@ from geoprep.planning.ground import Ground
 
 _LANDMARKS, _JUDGES, _NEIGHBOURS, _POINTS = 96, 4000, 500, 8
 _LABELS_A_DIVE = 60  # as many independent labels as one dive's are worth
-_TERRAIN_LENGTH = 1.0
 
 
 @dataclass(frozen=True)
@@ -85,4 +84,4 @@ def _kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     terrain, depth, place = (
         cdist(points[:, part], landmarks[:, part], "sqeuclidean").astype(np.float32) for part in parts
     )
-    return np.exp(-terrain / _TERRAIN_LENGTH**2) + 0.3 * np.exp(-depth / 2) + 0.3 * np.exp(-np.sqrt(place) / 0.3)
+    return np.exp(-terrain) + 0.3 * np.exp(-depth / 2) + 0.3 * np.exp(-np.sqrt(place) / 0.3)
